@@ -1,0 +1,96 @@
+export type LoadMethod = 'append-only' | 'upsert' | 'upsert-soft-delete' | 'overwrite' | 'scd2';
+export type HardDeletes = 'new_record' | 'invalidate' | 'ignore';
+export type SslMode = 'disable' | 'allow' | 'prefer' | 'require' | 'verify-ca' | 'verify-full';
+
+export interface ServerSettings {
+  kind: 'server';
+  /** A host name, an address, or the folder of a Unix socket. */
+  host: string;
+  port: number;
+  user: string;
+  password?: string;
+  database: string;
+  sslMode: SslMode;
+  /** PEM text. */
+  sslCa?: string;
+  sslCertificate?: string;
+  sslKey?: string;
+  /** Server options, as in `PGOPTIONS`. */
+  options?: string;
+  applicationName: string;
+  connectTimeoutSeconds: number;
+}
+
+export interface EmbeddedSettings {
+  kind: 'embedded';
+  /** Absolute. */
+  path: string;
+}
+
+export interface HistoryColumnNames {
+  validFrom: string;
+  validTo: string;
+  isDeleted: string;
+}
+
+export interface HistorySettings {
+  hardDeletes: HardDeletes;
+  updatedAt?: string;
+  /** Undefined tracks every data column. */
+  checkCols?: string[];
+  ignoreCols: string[];
+  /** An instant in the form of `toInstant`. */
+  validToCurrent?: string;
+  columnNames: HistoryColumnNames;
+}
+
+export interface Flattening {
+  maxDepth: number;
+  maxKeyLength: number;
+  separator: string;
+}
+
+/** The settings of one stream: the defaults, then each matching glob of `streams`, then its exact name. */
+export interface StreamSettings {
+  loadMethod: LoadMethod;
+  /** After `--full-refresh` and `MELTANO_RUN_FULL_REFRESH`. */
+  fullRefresh: boolean | 'auto';
+  /** Whether an entry of `streams` set `full_refresh: true` for this stream. */
+  ownFullRefresh: boolean;
+  requireConfirmation: boolean;
+  maxDeleteRatio: number;
+  refreshScope: string[];
+  hardDelete: boolean;
+  missingFields: 'auto' | 'null' | 'keep';
+  onInvalidRecord: 'fail' | 'reject';
+  skipUnchanged: boolean;
+  addRecordMetadata: boolean;
+  validateRecords: boolean;
+  /** False when `activate_version` or `process_activate_version_messages` is. */
+  activateVersion: boolean;
+  interpretContentEncoding: boolean;
+  flattening?: Flattening;
+  history: HistorySettings;
+  table?: string;
+  /** The stream's `schema`, else `default_target_schema`, else `MELTANO_EXTRACT__LOAD_SCHEMA`. */
+  schema?: string;
+  keyProperties?: string[];
+  columnTypes: ReadonlyMap<string, string>;
+  deletedAtField?: string;
+  distributeBy?: string;
+}
+
+export interface Settings {
+  connection: ServerSettings | EmbeddedSettings;
+  metadataSchema: string;
+  /** `default_target_schema`, else `MELTANO_EXTRACT__LOAD_SCHEMA`. */
+  defaultSchema?: string;
+  pipeline: string;
+  /** An instant in the form of `toInstant`. */
+  effectiveAt?: string;
+  lockTimeoutSeconds: number;
+  erasureSecret?: string;
+  batchSizeRows: number;
+  maxRejects: number;
+  forStream(stream: string): StreamSettings;
+}

@@ -1,0 +1,37 @@
+import type { Sql } from './sql.js';
+
+export type Row = Record<string, unknown>;
+
+export interface Result<R = Row> {
+  rows: R[];
+  /** Rows returned or changed. */
+  count: number;
+}
+
+/** A result as Postgres prints it, so that no number passes through a double. */
+export interface TextResult {
+  fields: { name: string; typeId: number }[];
+  rows: (string | null)[][];
+}
+
+/** One connection. Calls must not overlap. `bigint` results are numbers, so read users' data with `text`. */
+export interface Session {
+  readonly embedded: boolean;
+  /** Resolves, with the error to report, if the connection breaks; also while it is idle. Never rejects. */
+  readonly lost: Promise<Error>;
+  /** One statement, with bound values. */
+  query<R = Row>(statement: Sql): Promise<Result<R>>;
+  /** Many statements in one round trip, with inlined values. One result each. */
+  script(statements: readonly Sql[]): Promise<Result[]>;
+  /** Exactly one statement, with bound values. */
+  text(statement: Sql): Promise<TextResult>;
+  /** `COPY ... FROM STDIN`. The chunks may be reused once it settles. */
+  copyIn(statement: Sql, chunks: Iterable<Buffer>): Promise<void>;
+  /** `COPY ... TO STDOUT`. */
+  copyOut(statement: Sql): AsyncIterable<Buffer>;
+  /** Sends `statement` ahead of the next call, in the same round trip where that call inlines its values. */
+  defer(...statements: Sql[]): void;
+  /** BEGIN is deferred, and COMMIT goes with whatever is still deferred. Rolls back if `work` throws. */
+  transaction<T>(work: () => Promise<T>, mode?: 'read only'): Promise<T>;
+  close(): Promise<void>;
+}
