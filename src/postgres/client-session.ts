@@ -1,0 +1,195 @@
+import pg from 'pg';
+import { DatabaseFailure } from '../common/errors.js';
+import { copyIn } from './copy-in.js';
+import { CopyOut } from './copy-out.js';
+import type { Link } from './link.js';
+import { poolerFailure } from './pooler.js';
+import type { Result, Row, Session, TextResult } from './session.js';
+import { sql, type Sql } from './sql.js';
+
+const AS_TEXT = { getTypeParser: () => (text: string) => text };
+
+const toResult = ({ rows, rowCount }: pg.QueryResult<Row>): Result => ({ rows, count: rowCount ?? rows.length });
+
+const rolledBack = () =>
+  new DatabaseFailure(
+    'Postgres rolled the transaction back, because a statement in it had failed',
+    'Nothing of it was stored; see the server log for the first error.',
+  );
+
+/** A session on a pg client, whether a server or the embedded database is behind it. */
+export class ClientSession implements Session {
+  readonly embedded: boolean;
+  readonly lost: Promise<Error>;
+  private announceLoss: (failure: Error) => void = () => undefined;
+  /** Set once the session is of no more use. */
+  private failure?: Error;
+  private closing?: Promise<void>;
+  private deferred: Sql[] = [];
+  private busy = false;
+  private inTransaction = false;
+  private beginFailed = false;
+  /** Called when Postgres is ready for the next call, or never will be. */
+  private onSettled?: () => void;
+  /** An error that Postgres has not yet followed with "ready": if the connection ends now, this is why. */
+  private lastWords?: Error;
+
+  constructor(private readonly link: Link) {
+    const { client } = link;
+    this.embedded = link.embedded !== undefined;
+    this.lost = new Promise((resolve) => (this.announceLoss = resolve));
+    client.setTypeParser(pg.types.builtins.INT8, Number);
+    client.connection.on('errorMessage', (error: Error) => (this.lastWords = error));
+    client.on('drain', () => {
+      this.lastWords = undefined;
+      this.onSettled?.();
+    });
+    client.on('error', (error) => {
+      this.abandon(this.brokenBy(this.lastWords ?? error));
+    });
+  }
+
+  async query<R = Row>(statement: Sql): Promise<Result<R>> {
+    const { text, values } = statement.bound();
+    if (values.length === 0) return (await this.script([statement]))[0] as Result<R>;
+    await this.flush();
+    return toResult(await this.call(() => this.link.client.query<Row>(text, values))) as Result<R>;
+  }
+
+  async script(statements: readonly Sql[]): Promise<Result[]> {
+    if (statements.length === 0) return [];
+    return (await this.send(statements)).slice(-statements.length).map(toResult);
+  }
+
+  async text(statement: Sql): Promise<TextResult> {
+    await this.flush();
+    const config = { ...statement.bound(), rowMode: 'array' as const, queryMode: 'extended', types: AS_TEXT };
+    const { fields, rows } = await this.call(() => this.link.client.query<(string | null)[]>(config));
+    return { fields: fields.map(({ name, dataTypeID }) => ({ name, typeId: dataTypeID })), rows };
+  }
+
+  copyIn(statement: Sql, chunks: Iterable<Buffer>): Promise<void> {
+    return this.call(() => {
+      this.link.embedded?.expectCopyIn();
+      return copyIn(this.link.client, this.afterDeferred([statement]), chunks);
+    });
+  }
+
+  async *copyOut(statement: Sql): AsyncIterable<Buffer> {
+    const copy = new CopyOut();
+    const finished = this.call(() => copy.run(this.link.client, this.afterDeferred([statement])));
+    const end = () => {
+      copy.end();
+    };
+    finished.then(end, end);
+    try {
+      yield* copy.chunks();
+    } finally {
+      // A reader may stop early, but the connection is free only after the last row.
+      copy.discardRest();
+      await finished;
+    }
+  }
+
+  defer(...statements: Sql[]): void {
+    this.deferred.push(...statements);
+  }
+
+  async transaction<T>(work: () => Promise<T>, mode?: 'read only'): Promise<T> {
+    if (this.inTransaction) throw new Error('Transactions do not nest');
+    // BEGIN would take the earlier statements of its message into the transaction.
+    await this.flush();
+    this.defer(mode ? sql`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY` : sql`BEGIN ISOLATION LEVEL READ COMMITTED`);
+    this.inTransaction = true;
+    try {
+      const value = await work();
+      await this.commit();
+      return value;
+    } catch (error) {
+      await this.rollBack();
+      throw error;
+    } finally {
+      this.inTransaction = this.beginFailed = false;
+    }
+  }
+
+  close(): Promise<void> {
+    this.failure ??= new DatabaseFailure(`The connection to ${this.link.name} is closed`, 'Open a new one.');
+    this.onSettled?.();
+    return (this.closing ??= this.link.client.hangUp().then(() => this.link.embedded?.close()));
+  }
+
+  private async commit(): Promise<void> {
+    const { guard, name } = this.link;
+    try {
+      const results = await this.send([...(guard ? [guard.check] : []), sql`COMMIT`]);
+      if (results.at(-1)?.command !== 'COMMIT') throw rolledBack();
+    } catch (error) {
+      if (guard && error instanceof pg.DatabaseError && error.code === guard.code) this.abandon(poolerFailure(name));
+      throw this.failure ?? error;
+    }
+  }
+
+  private async rollBack(): Promise<void> {
+    this.deferred = [];
+    if (!this.busy && this.link.client.getTransactionStatus() === 'I') return;
+    try {
+      await this.send([sql`ROLLBACK`]);
+    } catch (error) {
+      // Left open, the transaction would be committed with the next one.
+      this.abandon(this.brokenBy(error as Error));
+    }
+  }
+
+  private async flush(): Promise<void> {
+    if (this.deferred.length > 0) await this.send([]);
+  }
+
+  private async send(statements: readonly Sql[]): Promise<pg.QueryResult<Row>[]> {
+    // pg gives an array for several statements, and a bare result for one.
+    return [await this.call(() => this.link.client.query<Row>(this.afterDeferred(statements)))].flat();
+  }
+
+  private afterDeferred(statements: readonly Sql[]): string {
+    // The line break ends any comment that a statement ends with.
+    return [...this.deferred.splice(0), ...statements].map((statement) => statement.inlined()).join('\n;');
+  }
+
+  private async call<T>(send: () => Promise<T>): Promise<T> {
+    this.assertUsable();
+    this.busy = true;
+    const settled = new Promise<void>((resolve) => (this.onSettled = resolve));
+    try {
+      return await send();
+    } catch (error) {
+      // Severities are translated, so only what follows an error tells whether it was fatal.
+      if (error instanceof pg.DatabaseError || this.lastWords) await settled;
+      // A syntax error stops its whole message, BEGIN too. Later statements must not commit one by one.
+      this.beginFailed = this.inTransaction && this.link.client.getTransactionStatus() === 'I';
+      throw this.failure ?? error;
+    } finally {
+      this.busy = false;
+    }
+  }
+
+  private assertUsable(): void {
+    if (this.failure) throw this.failure;
+    if (this.busy) throw new Error('Calls on one session must not overlap');
+    if (this.beginFailed) throw rolledBack();
+  }
+
+  private brokenBy(cause: Error): Error {
+    return new DatabaseFailure(
+      `The connection to ${this.link.name} was lost: ${cause.message}`,
+      'What was committed is kept. Run the command again once the database is available.',
+    );
+  }
+
+  private abandon(failure: Error): void {
+    if (this.failure) return;
+    this.failure = failure;
+    this.link.client.drop();
+    this.onSettled?.();
+    this.announceLoss(failure);
+  }
+}

@@ -1,0 +1,31 @@
+import type { Log } from '../common/log.js';
+import type { EmbeddedSettings, ServerSettings } from '../config/types.js';
+import { ClientSession } from './client-session.js';
+import { openEmbedded } from './embedded.js';
+import { openServer } from './server.js';
+import { sessionSetup } from './session-setup.js';
+import type { Session } from './session.js';
+
+export interface ConnectOptions {
+  /** How long to wait for a lock, in Postgres or on the embedded folder. 0 does not wait. */
+  lockTimeoutSeconds: number;
+  log: Log;
+}
+
+export async function connect(
+  connection: ServerSettings | EmbeddedSettings,
+  { lockTimeoutSeconds, log }: ConnectOptions,
+): Promise<Session> {
+  const link =
+    connection.kind === 'server'
+      ? await openServer(connection, log)
+      : await openEmbedded(connection.path, lockTimeoutSeconds, log);
+  const session = new ClientSession(link);
+  try {
+    await session.script([...sessionSetup(lockTimeoutSeconds), ...(link.guard ? [link.guard.mark] : [])]);
+    return session;
+  } catch (error) {
+    await session.close();
+    throw error;
+  }
+}
