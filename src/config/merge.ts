@@ -1,0 +1,24 @@
+import { memberSchema, propertiesOf, type SettingSchema } from './schema.js';
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/**
+ * Lays `later` over `earlier`. Objects merge and anything else is replaced; a setting also replaces its alias.
+ * Members pass through a Map, because assigning to `__proto__`, a possible stream or column name, would lose it.
+ */
+export function mergeSettings<T extends object>(earlier: T, later: T, schema: SettingSchema | undefined): T {
+  const merged = new Map<string, unknown>(Object.entries(earlier));
+  const overrides = new Map<string, unknown>(Object.entries(later));
+  for (const [alias, { 'x-alias-of': name }] of propertiesOf(schema)) {
+    if (name === undefined) continue;
+    if (overrides.get(name) != null) merged.delete(alias);
+    if (overrides.get(alias) != null) merged.delete(name);
+  }
+  for (const [name, value] of overrides) {
+    const before = merged.get(name);
+    const bothObjects = isObject(before) && isObject(value);
+    merged.set(name, bothObjects ? mergeSettings(before, value, memberSchema(schema, name)) : value);
+  }
+  return Object.fromEntries(merged) as T;
+}

@@ -1,0 +1,55 @@
+import type { Log } from '../common/log.js';
+import { resolveConnection } from './connection.js';
+import { variable } from './environment.js';
+import { normalize, toBoolean } from './normalize.js';
+import { refuseUnsupported } from './refusals.js';
+import { settingsSchema } from './schema.js';
+import { streamResolver } from './streams.js';
+import type { Settings } from './types.js';
+import { nearestSetting, warnOfUnknownKey } from './unknown-keys.js';
+import { validateSettings, validInstant, validName } from './validate.js';
+import { DEFAULTS, type Written } from './written.js';
+
+export { underMeltano } from './environment.js';
+
+export interface ResolveOptions {
+  env: NodeJS.ProcessEnv;
+  log: Log;
+  /** Whether any `--config` was given, which rules out the embedded default. */
+  hasConfig: boolean;
+  /** `--full-refresh`. */
+  fullRefresh?: boolean;
+  /** `--effective-at`, which wins over the setting. */
+  effectiveAt?: string;
+}
+
+function effectiveAt(written: Written, flag: string | undefined): string | undefined {
+  if (flag !== undefined) return validInstant(flag, '--effective-at');
+  return written.effective_at === undefined ? undefined : validInstant(written.effective_at, 'effective_at');
+}
+
+/** Turns settings as people write them into checked ones. A bad value is a UsageError; an unknown key, a warning. */
+export function resolveSettings(raw: Record<string, unknown>, options: ResolveOptions): Settings {
+  const { env, log, hasConfig } = options;
+  const { settings, unknownKeys } = normalize(raw, settingsSchema);
+  for (const key of unknownKeys) warnOfUnknownKey(key, log);
+  const written = validateSettings(settings);
+  refuseUnsupported(written);
+
+  const defaultSchema = written.default_target_schema ?? variable(env, 'MELTANO_EXTRACT__LOAD_SCHEMA');
+  const fullRefresh = options.fullRefresh === true || toBoolean(env.MELTANO_RUN_FULL_REFRESH ?? '') === true;
+  const misspelt = unknownKeys.filter((key) => key.parent.length === 0).map(nearestSetting);
+  const setting = { ...DEFAULTS, ...written };
+  return {
+    forStream: streamResolver(written, { fullRefresh, defaultSchema }),
+    connection: resolveConnection(written, { env, log, hasConfig, misspelt }),
+    metadataSchema: validName(setting.metadata_schema, 'metadata_schema'),
+    defaultSchema,
+    pipeline: setting.pipeline,
+    effectiveAt: effectiveAt(written, options.effectiveAt),
+    lockTimeoutSeconds: setting.lock_timeout,
+    erasureSecret: setting.erasure_secret,
+    batchSizeRows: setting.batch_size_rows,
+    maxRejects: setting.max_rejects,
+  };
+}

@@ -1,0 +1,82 @@
+import picomatch from 'picomatch';
+import { resolveHistory } from './history.js';
+import { mergeSettings } from './merge.js';
+import { refuseContradictions } from './refusals.js';
+import { streamSchema } from './schema.js';
+import type { Flattening, StreamSettings } from './types.js';
+import { DEFAULTS, type Written, type WrittenStream } from './written.js';
+
+interface Run {
+  fullRefresh: boolean;
+  defaultSchema: string | undefined;
+}
+
+/** A stream's name is no path: `*` crosses slashes and dots, and a leading `!` is a letter. */
+const GLOB_OPTIONS = { bash: true, dot: true, nonegate: true, windows: false };
+
+const merge = (earlier: WrittenStream, later: WrittenStream) => mergeSettings(earlier, later, streamSchema);
+
+function flattening(written: WrittenStream): Flattening | undefined {
+  if (!written.flattening_enabled || !written.flattening_max_depth) return undefined;
+  return {
+    maxDepth: written.flattening_max_depth,
+    maxKeyLength: written.flattening_max_key_length ?? DEFAULTS.flattening_max_key_length,
+    separator: written.flattening_separator ?? DEFAULTS.flattening_separator,
+  };
+}
+
+function resolveStream(shared: Written, own: WrittenStream, run: Run, where: string): StreamSettings {
+  const written = merge(shared, own);
+  const setting = { ...DEFAULTS, ...written };
+  const settings: StreamSettings = {
+    loadMethod: setting.load_method,
+    fullRefresh: setting.full_refresh === 'auto' && run.fullRefresh ? true : setting.full_refresh,
+    ownFullRefresh: own.full_refresh === true,
+    requireConfirmation: setting.require_confirmation,
+    maxDeleteRatio: setting.max_delete_ratio,
+    refreshScope: setting.refresh_scope ?? [],
+    hardDelete: setting.hard_delete,
+    missingFields: setting.missing_fields,
+    onInvalidRecord: setting.on_invalid_record,
+    skipUnchanged: setting.skip_unchanged,
+    addRecordMetadata: setting.add_record_metadata,
+    validateRecords: setting.validate_records,
+    activateVersion: setting.activate_version && setting.process_activate_version_messages,
+    interpretContentEncoding: setting.interpret_content_encoding,
+    flattening: flattening(written),
+    history: resolveHistory(written.history ?? {}, where),
+    table: setting.table,
+    schema: setting.schema ?? run.defaultSchema,
+    keyProperties: setting.key_properties,
+    columnTypes: new Map(Object.entries(setting.column_types ?? {})),
+    deletedAtField: setting.deleted_at_field,
+    distributeBy: setting.distribute_by,
+  };
+  refuseContradictions(settings, written, where);
+  return settings;
+}
+
+/** Checks the settings of every stream that can be known before the input is read, and gives `forStream`. */
+export function streamResolver(written: Written, run: Run): (stream: string) => StreamSettings {
+  const entries = new Map(Object.entries(written.streams ?? {}));
+  const globs = [...entries]
+    .filter(([name]) => /[*?[{]/.test(name))
+    .map(([name, entry]) => ({ matches: picomatch(name, GLOB_OPTIONS), entry }));
+  const resolved = new Map<string, StreamSettings>();
+
+  function forStream(stream: string): StreamSettings {
+    let settings = resolved.get(stream);
+    if (!settings) {
+      const matching = globs.filter(({ matches }) => matches(stream)).map(({ entry }) => entry);
+      const own = [...matching, entries.get(stream) ?? {}].reduce(merge);
+      settings = resolveStream(written, own, run, ` for stream ${stream}`);
+      resolved.set(stream, settings);
+    }
+    return settings;
+  }
+
+  resolveStream(written, {}, run, '');
+  // A glob is tried as if it were a name, so that wider globs, such as `*`, apply to it too.
+  for (const name of entries.keys()) forStream(name);
+  return forStream;
+}

@@ -1,0 +1,69 @@
+import { Ajv, type ValidateFunction } from 'ajv';
+import { UsageError } from '../common/errors.js';
+import { toInstant } from '../common/iso-time.js';
+import { memberSchema, settingsSchema, typesOf, type SettingSchema } from './schema.js';
+import type { Written } from './written.js';
+
+const MAX_NAME_BYTES = 63;
+
+let validator: ValidateFunction<Written> | undefined;
+
+/** Every run compiles the schema, so the checks of the schema itself are left to the tests. */
+const compile = () =>
+  new Ajv({
+    strict: false,
+    meta: false,
+    validateSchema: false,
+    messages: false,
+    code: { optimize: false },
+  }).compile<Written>(settingsSchema);
+
+function allowedValues(schema: SettingSchema): string {
+  if (schema.enum) return `one of ${schema.enum.join(', ')}`;
+  const { minimum = 0, maximum } = schema;
+  const range = maximum === undefined ? `of at least ${minimum}` : `from ${minimum} to ${maximum}`;
+  return {
+    string: 'text, in quotes',
+    integer: `a whole number ${range}`,
+    number: `a number ${range}`,
+    boolean: 'true or false',
+    array: 'a list of different column names, such as ["id"]',
+    object: 'an object, such as {"name": ...}',
+  }[typesOf(schema)[0]!];
+}
+
+/** The value is never quoted: a secret may have been put under the wrong name. */
+function invalidSetting(pointer: string): UsageError {
+  const path: string[] = [];
+  let schema: SettingSchema = settingsSchema;
+  for (const part of pointer.split('/').slice(1)) {
+    const name = part.replaceAll('~1', '/').replaceAll('~0', '~');
+    const member = memberSchema(schema, name);
+    if (!member) break;
+    path.push(name);
+    schema = member;
+  }
+  const problem = path.length > 0 ? `The setting ${path.join('.')} is not valid` : 'The settings are not valid';
+  return new UsageError(problem, `Set it to ${allowedValues(schema)}.`);
+}
+
+export function validateSettings(settings: unknown): Written {
+  validator ??= compile();
+  if (validator(settings)) return settings;
+  throw invalidSetting(validator.errors![0]!.instancePath);
+}
+
+export function validInstant(text: string, setting: string): string {
+  const instant = toInstant(text);
+  if (instant !== undefined) return instant;
+  throw new UsageError(`${setting} is not a time`, 'Write it in ISO 8601, such as 2024-03-10 or 2024-03-10T06:30:00Z.');
+}
+
+/** Postgres would cut a longer name short without an error. */
+export function validName(name: string, setting: string): string {
+  if (Buffer.byteLength(name) <= MAX_NAME_BYTES && !name.includes('\0')) return name;
+  throw new UsageError(
+    `${setting} is not a name that Postgres can take`,
+    `Use at most ${MAX_NAME_BYTES} bytes, and no NUL.`,
+  );
+}
