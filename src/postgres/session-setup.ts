@@ -21,7 +21,7 @@ export function sessionSetup(lockTimeoutSeconds: number): Sql[] {
     sql`SET extra_float_digits = 3`,
     sql`SET standard_conforming_strings = on`,
     sql`SET client_encoding = 'UTF8'`,
-    // Compiling a wide merge takes longer than running it.
+    // Compiling would add to every batch.
     sql`SET jit = off`,
     sql`SET lock_timeout = ${lockMillis}`,
     setIf('work_mem', '64MB', sql`pg_size_bytes(current_setting('work_mem')) < pg_size_bytes('64MB')`),

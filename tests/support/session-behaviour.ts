@@ -1,0 +1,186 @@
+import pg from 'pg';
+import { sql } from '../../src/postgres/sql.js';
+
+const BINARY_HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);
+const BINARY_TRAILER = Buffer.from([0xff, 0xff]);
+
+function binaryRow(bytes) {
+  const head = Buffer.from([0, 1, 0, 0, 0, 0]);
+  head.writeInt32BE(bytes.length, 2);
+  return Buffer.concat([head, bytes]);
+}
+
+async function gather(chunks) {
+  const all = [];
+  for await (const chunk of chunks) all.push(chunk);
+  return Buffer.concat(all);
+}
+
+/** What every session must do, whatever is behind it. */
+export function testSessionBehaviour(open) {
+  let session;
+  const stored = async () => (await session.query(sql`SELECT n FROM numbers ORDER BY n`)).rows.map(({ n }) => n);
+  const insert = (n) => sql`INSERT INTO numbers VALUES (${n})`;
+  const copyNumbers = sql`COPY numbers FROM STDIN`;
+
+  beforeAll(async () => {
+    session = await open();
+    await session.query(sql`CREATE TEMP TABLE numbers (n integer PRIMARY KEY)`);
+  });
+  beforeEach(() => session.query(sql`TRUNCATE numbers`));
+  afterAll(() => session?.close());
+
+  test('a script gives one result for each of its own statements', async () => {
+    session.defer(sql`SELECT 'dropped' -- a comment`, insert(1));
+    expect(await session.script([insert(2), sql`SELECT count(*) AS total FROM numbers`])).toEqual([
+      { rows: [], count: 1 },
+      { rows: [{ total: 2 }], count: 1 },
+    ]);
+  });
+
+  test('an empty script sends nothing', async () => {
+    session.defer(sql`SELECT 1 / 0`);
+    expect(await session.script([])).toEqual([]);
+    await expect(stored()).rejects.toMatchObject({ code: '22012' });
+  });
+
+  test('deferred statements share the message of a script', async () => {
+    session.defer(sql`SELECT 'ahead'`);
+    const { rows } = await session.query(sql`SELECT current_query() AS message`);
+    expect(rows[0].message).toContain(`SELECT 'ahead'`);
+  });
+
+  test('deferred statements go ahead of bound values', async () => {
+    session.defer(insert(1));
+    expect((await session.query(sql`SELECT n FROM numbers WHERE n = ${1}`)).count).toBe(1);
+  });
+
+  test('text is what Postgres prints, in ISO forms and UTC', async () => {
+    const { rows } = await session.text(sql`
+      SELECT 9007199254740993, NULL, true, ${'2024-03-10T06:30:00+02:00'}::timestamptz,
+        interval '1 day', 'a'::bytea, 0.1::float8 + 0.2`);
+    expect(rows).toEqual([
+      ['9007199254740993', null, 't', '2024-03-10 04:30:00+00', 'P1D', '\\x61', '0.30000000000000004'],
+    ]);
+  });
+
+  test('text refuses two statements', async () => {
+    await expect(session.text(sql`INSERT INTO numbers VALUES (1); SELECT 1`)).rejects.toMatchObject({ code: '42601' });
+    expect(await stored()).toEqual([]);
+  });
+
+  test("Postgres's errors come through unchanged", async () => {
+    await session.query(insert(1));
+    const error = await session.query(insert(1)).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(pg.DatabaseError);
+    expect(error).toMatchObject({ code: '23505', constraint: 'numbers_pkey' });
+  });
+
+  test('overlapping calls are refused', async () => {
+    const first = stored();
+    await expect(stored()).rejects.toThrow('must not overlap');
+    expect(await first).toEqual([]);
+  });
+
+  test('a transaction commits what is still deferred', async () => {
+    expect(await session.transaction(async () => (session.defer(insert(1)), 'done'))).toBe('done');
+    expect(await stored()).toEqual([1]);
+  });
+
+  test('a transaction that throws keeps only what came before it', async () => {
+    session.defer(insert(1));
+    const work = async () => {
+      await session.query(insert(2));
+      session.defer(insert(3));
+      throw new Error('stop');
+    };
+    await expect(session.transaction(work)).rejects.toThrow('stop');
+    expect(await stored()).toEqual([1]);
+  });
+
+  test('a transaction fails if its work swallows an error', async () => {
+    const work = () => session.script([insert(1), insert(1)]).catch(() => 'ignored');
+    await expect(session.transaction(work)).rejects.toThrow('rolled the transaction back');
+    expect(await stored()).toEqual([]);
+  });
+
+  test('nothing commits after a syntax error has stopped BEGIN', async () => {
+    const work = async () => {
+      await session.query(sql`SELEC`).catch(() => 'ignored');
+      await session.query(insert(1));
+    };
+    await expect(session.transaction(work)).rejects.toThrow('rolled the transaction back');
+    expect(await stored()).toEqual([]);
+  });
+
+  test('a savepoint lets a transaction outlive a failed COPY', async () => {
+    await session.transaction(async () => {
+      session.defer(insert(1), sql`SAVEPOINT attempt`);
+      await session.copyIn(copyNumbers, [Buffer.from('2\nx\n')]).catch(() => {
+        session.defer(sql`ROLLBACK TO attempt`);
+      });
+      await session.copyIn(copyNumbers, [Buffer.from('3\n')]);
+    });
+    expect(await stored()).toEqual([1, 3]);
+  });
+
+  test.each([
+    [undefined, ['read committed', 'off']],
+    ['read only', ['repeatable read', 'on']],
+  ])('a transaction in mode %s is %j', async (mode, expected) => {
+    const show = sql`SELECT current_setting('transaction_isolation'), current_setting('transaction_read_only')`;
+    expect((await session.transaction(() => session.text(show), mode)).rows).toEqual([expected]);
+  });
+
+  test('binary COPY carries small and large rows in and out, after deferred statements', async () => {
+    const rows = Array.from({ length: 20_000 }, (_, i) => binaryRow(Buffer.alloc(i % 90, i)));
+    const large = binaryRow(Buffer.alloc(17 * 2 ** 20, 'large'));
+    const chunks = [BINARY_HEADER, Buffer.concat(rows), Buffer.alloc(0), large, BINARY_TRAILER];
+    session.defer(sql`CREATE TEMP TABLE blobs (id serial, bytes bytea)`, sql`SELECT 1`);
+    await session.copyIn(sql`COPY blobs (bytes) FROM STDIN (FORMAT binary)`, chunks);
+    session.defer(sql`SELECT 1`);
+    const read = await gather(
+      session.copyOut(sql`COPY (SELECT bytes FROM blobs ORDER BY id) TO STDOUT (FORMAT binary)`),
+    );
+    expect(read.equals(Buffer.concat(chunks))).toBe(true);
+  });
+
+  test('COPY works with no rows', async () => {
+    await session.copyIn(copyNumbers, []);
+    expect(await gather(session.copyOut(sql`COPY numbers TO STDOUT`))).toHaveLength(0);
+  });
+
+  test.each([
+    ['a bad first row', copyNumbers, ['x\n', ...Array(8).fill('1\n'.repeat(500_000))], '22P02'],
+    ['a bad last row', copyNumbers, ['1\n', '1\n'], '23505'],
+    ['no table', sql`COPY nowhere FROM STDIN`, ['1\n'], '42P01'],
+    ['no table and no rows', sql`COPY nowhere FROM STDIN`, [], '42P01'],
+  ])('a COPY with %s fails and leaves the session usable', async (_, statement, texts, code) => {
+    const chunks = texts.map((text) => Buffer.from(text));
+    await expect(session.copyIn(statement, chunks)).rejects.toMatchObject({ code });
+    expect(await stored()).toEqual([]);
+  });
+
+  test.each([0, 2])('a source that throws after %i chunks cancels its COPY', async (count) => {
+    function* chunks() {
+      for (let n = 0; n < count; n++) yield Buffer.from(`${n}\n`);
+      throw new Error('no more');
+    }
+    await expect(session.copyIn(copyNumbers, chunks())).rejects.toThrow('no more');
+    expect(await stored()).toEqual([]);
+  });
+
+  test('a COPY out that fails midway leaves the session usable', async () => {
+    const copy = sql`COPY (SELECT 1 / (n - 50000) FROM generate_series(1, 60000) AS n) TO STDOUT`;
+    await expect(gather(session.copyOut(copy))).rejects.toMatchObject({ code: '22012' });
+    expect(await stored()).toEqual([]);
+  });
+
+  test('a reader may leave a COPY early', async () => {
+    const copy = session.copyOut(sql`COPY (SELECT repeat('x', 999) FROM generate_series(1, 10000)) TO STDOUT`);
+    const chunks = copy[Symbol.asyncIterator]();
+    expect((await chunks.next()).value.toString('latin1', 0, 3)).toBe('xxx');
+    await chunks.return();
+    expect(await stored()).toEqual([]);
+  });
+}
