@@ -1,0 +1,55 @@
+import { stringify } from 'yaml';
+import { about } from '../../dist/config/about.js';
+import { listSettings, typesOf } from '../../dist/config/schema.js';
+
+const BLOCK = /^( *)(# BEGIN generated.*\n)[^]*?^( *# END generated)/m;
+const YAML_OPTIONS = { lineWidth: 110, singleQuote: true, version: '1.1' };
+
+/**
+ * A default goes in the description, never in `value`. Meltano would pass a `value` on as if the user had set it, which
+ * would override `PGPORT`, contradict `history.invalidate_hard_deletes`, and satisfy the need for a `pipeline`.
+ */
+function meltanoSetting([name, setting]) {
+  const [type, ...otherTypes] = typesOf(setting);
+  // Meltano compares options strictly, so `true` from a variable would not match the option true.
+  const options = otherTypes.length === 0 ? setting.enum : undefined;
+  return {
+    name,
+    kind: options ? 'options' : type.replace('number', 'decimal'),
+    options: options?.map((value) => ({ label: value, value })),
+    sensitive: setting.secret,
+    description: setting.description + (setting.default === undefined ? '' : ` Default: \`${setting.default}\`.`),
+  };
+}
+
+const meltanoSettings = () => listSettings().map(meltanoSetting);
+
+/** The schema of meltano.yml lacks two of the capabilities that --about prints. */
+const capabilities = about().capabilities.filter((name) => !['target-schema', 'validate-records'].includes(name));
+
+export function hubDefinition() {
+  const { name, description } = about();
+  const definition = {
+    name,
+    label: 'PostgreSQL with deletes and history',
+    description,
+    namespace: 'target_scd',
+    variant: name,
+    pip_url: name,
+    executable: name,
+    maintenance_status: 'active',
+    keywords: ['database', 'postgresql', 'scd2'],
+    capabilities,
+    settings_group_validation: [['host'], ['database_url'], ['sqlalchemy_url'], ['embedded_path']],
+    settings: meltanoSettings(),
+  };
+  return `# Generated from schemas/settings.schema.json by npm run generate.\n${stringify(definition, YAML_OPTIONS)}`;
+}
+
+/** The project file with the lines between its two markers replaced. The anchor shares the settings with the utility. */
+export function withSettingsBlock(project) {
+  if (!BLOCK.test(project)) throw new Error('meltano.yml has lost its "# BEGIN generated" or "# END generated" line.');
+  const yaml = stringify({ capabilities, settings: meltanoSettings() }, YAML_OPTIONS);
+  const block = yaml.replace(/^settings:$/m, 'settings: &settings');
+  return project.replace(BLOCK, (_, indent, begin, end) => indent + begin + block.replace(/^(?=.)/gm, indent) + end);
+}
