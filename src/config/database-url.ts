@@ -34,13 +34,17 @@ export function parseDatabaseUrl(url: string, setting: string, log: Log): Parame
   ];
   const parameters: Parameters = {};
   for (const [name, value] of pairs) {
+    if (!/^\w+$/.test(name)) {
+      throw new UsageError(`The query of ${setting} is malformed`, 'Percent-encode any ? in the password as %3F.');
+    }
     if (!value) continue;
-    if (isParameter(name)) parameters[name] = { value, source: `${name} in ${setting}` };
-    else if (name === 'ssl' && value === 'true')
+    if (isParameter(name)) {
+      parameters[name] = { value, source: `${name} in ${setting}` };
+    } else if (name === 'ssl' && value === 'true') {
       parameters.sslmode ??= { value: 'require', source: `ssl in ${setting}` };
-    else if (/^\w+$/.test(name))
+    } else {
       log.warn({ setting }, `The parameter ${name} in ${setting} is not supported, and is ignored.`);
-    else throw new UsageError(`The query of ${setting} is malformed`, 'Percent-encode any ? in the password as %3F.');
+    }
   }
   return parameters;
 }

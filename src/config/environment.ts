@@ -1,5 +1,6 @@
 import { UsageError } from '../common/errors.js';
-import { mergeSettings } from './merge.js';
+import { nestDottedStreams } from './dotted-streams.js';
+import { isObject, mergeSettings, nest } from './merge.js';
 import { propertiesOf, settingsSchema, typesOf, type SettingSchema } from './schema.js';
 
 export const VARIABLE_PREFIX = 'TARGET_SCD_';
@@ -51,9 +52,9 @@ export function readEnvironment(env: NodeJS.ProcessEnv): Record<string, unknown>
   for (const setting of known) {
     const text = variable(env, setting.name);
     if (text === undefined) continue;
-    const nested = setting.path.reduceRight((value, member) => ({ [member]: value }), parseVariable(setting, text));
-    settings = mergeSettings(settings, nested as Record<string, unknown>, undefined);
+    settings = mergeSettings(settings, nest(setting.path, parseVariable(setting, text)), undefined);
   }
+  if (isObject(settings.streams)) settings.streams = nestDottedStreams(settings.streams);
   // Meltano also exports its extras, each leaf of an object, and a copy of everything under the plugin's own name.
   if (underMeltano(env)) return settings;
   for (const name of Object.keys(env)) {

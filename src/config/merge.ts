@@ -3,6 +3,10 @@ import { memberSchema, propertiesOf, type SettingSchema } from './schema.js';
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+/** `{ a: { b: value } }` for the path a, b. */
+export const nest = (path: string[], value: unknown) =>
+  path.reduceRight((inner, member) => ({ [member]: inner }), value) as Record<string, unknown>;
+
 /**
  * Lays `later` over `earlier`. Objects merge and anything else is replaced; a setting also replaces its alias.
  * Members pass through a Map, because assigning to `__proto__`, a possible stream or column name, would lose it.
