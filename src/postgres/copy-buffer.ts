@@ -1,0 +1,106 @@
+const HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);
+const TRAILER = Buffer.from([0xff, 0xff]);
+export const COPY_HEADER_BYTES = HEADER.length;
+/** Below this, a loop beats the call into Node. */
+const SHORT_COPY = 48;
+
+/** Rows in the binary format of COPY, which Postgres reads without parsing and which needs no escapes. */
+export class CopyBuffer {
+  bytes: Buffer;
+  view: DataView;
+  length = 0;
+
+  constructor(capacity = 256) {
+    this.bytes = Buffer.allocUnsafeSlow(capacity);
+    this.view = new DataView(this.bytes.buffer);
+  }
+
+  /** Moves past `size` bytes and says where they start. It can replace `bytes` and `view`, so read those after. */
+  claim(size: number): number {
+    const at = this.length;
+    if (at + size > this.bytes.length) this.#grow(at + size);
+    this.length = at + size;
+    return at;
+  }
+
+  /** Like `claim`, for a field of that size. */
+  claimField(size: number): number {
+    const at = this.claim(4 + size);
+    this.view.setInt32(at, size);
+    return at + 4;
+  }
+
+  startRow(fields: number): void {
+    const at = this.claim(2);
+    this.view.setInt16(at, fields);
+  }
+
+  int32(value: number): void {
+    const at = this.claim(4);
+    this.view.setInt32(at, value);
+  }
+
+  append(source: Buffer, start: number, end: number): void {
+    let at = this.claim(end - start);
+    const { bytes } = this;
+    if (end - start > SHORT_COPY) bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
+    else while (start < end) bytes[at++] = source[start++]!;
+  }
+
+  appendText(text: string): void {
+    const at = this.claim(Buffer.byteLength(text));
+    this.bytes.write(text, at);
+  }
+
+  /** Starts a field whose size `endField` fills in. */
+  startField(): number {
+    return this.claim(4);
+  }
+
+  endField(at: number): void {
+    this.view.setInt32(at, this.length - at - 4);
+  }
+
+  nullField(): void {
+    this.int32(-1);
+  }
+
+  bytesField(source: Buffer, start = 0, end = source.length): void {
+    this.int32(end - start);
+    this.append(source, start, end);
+  }
+
+  booleanField(value: boolean): void {
+    const at = this.claimField(1);
+    this.bytes[at] = value ? 1 : 0;
+  }
+
+  int32Field(value: number): void {
+    const at = this.claimField(4);
+    this.view.setInt32(at, value);
+  }
+
+  /** `value` must be a safe integer. */
+  int64Field(value: number): void {
+    const at = this.claimField(8);
+    this.view.setInt32(at, Math.floor(value / 2 ** 32));
+    this.view.setUint32(at + 4, value >>> 0);
+  }
+
+  bigIntField(value: bigint): void {
+    const at = this.claimField(8);
+    this.view.setBigInt64(at, value);
+  }
+
+  /** The rows from `start` to `end`, as the whole input of a COPY. */
+  payload(start = 0, end = this.length): Buffer[] {
+    return [HEADER, this.bytes.subarray(start, end), TRAILER];
+  }
+
+  #grow(needed: number): void {
+    const old = this.bytes;
+    this.bytes = Buffer.allocUnsafeSlow(Math.max(needed + 256, old.length * 2));
+    this.view = new DataView(this.bytes.buffer);
+    old.copy(this.bytes, 0, 0, this.length);
+  }
+}

@@ -1,0 +1,54 @@
+export type JsonSchema = Record<string, unknown>;
+
+export interface SchemaMessage {
+  type: 'SCHEMA';
+  stream: string;
+  schema: JsonSchema;
+  keyProperties: string[];
+  bookmarkProperties: string[];
+}
+
+/** A record is never parsed into objects: this says where its bytes are. */
+export interface RecordMessage {
+  type: 'RECORD';
+  stream: string;
+  bytes: Buffer;
+  start: number;
+  end: number;
+  /**
+   * False when `start` and `end` are a guess from the shape of an earlier line. The reader must then find exactly
+   * one object between them, or have the line parsed again in full.
+   */
+  checked: boolean;
+  activateVersion: string | undefined;
+  /** Where the text of `time_extracted` is; both are 0 if there is none. */
+  extractedStart: number;
+  extractedEnd: number;
+}
+
+export interface StateMessage {
+  type: 'STATE';
+  /** The JSON of `value`, as it was sent. */
+  value: Buffer;
+}
+
+export interface ActivateVersionMessage {
+  type: 'ACTIVATE_VERSION';
+  stream: string;
+  activateVersion: string;
+}
+
+export interface BatchMessage {
+  type: 'BATCH';
+  stream: string;
+  format: string;
+  manifest: string[];
+}
+
+export interface OtherMessage {
+  type: 'OTHER';
+  name: string;
+}
+
+export type Message =
+  SchemaMessage | RecordMessage | StateMessage | ActivateVersionMessage | BatchMessage | OtherMessage;
