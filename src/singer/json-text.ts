@@ -34,7 +34,7 @@ function rewrite(
     copied = to;
     return to;
   };
-  for (let at = start; at < end; ) {
+  for (let at = start; at < end;) {
     if (bytes[at] === QUOTE) {
       const after = skipString(bytes, at);
       at = bytes.subarray(at, after).includes(BACKSLASH) ? replace(at, after, escaped) : after;

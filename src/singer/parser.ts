@@ -61,7 +61,10 @@ function explained<T>(lines: Lines, read: (lines: Lines) => T): T {
     return read(lines);
   } catch (error) {
     if (error instanceof JsonTooDeep) {
-      throw lines.error(`a value nests deeper than the limit of ${MAX_DEPTH} levels`, 'Deselect that field in the tap.');
+      throw lines.error(
+        `a value nests deeper than the limit of ${MAX_DEPTH} levels`,
+        'Deselect that field in the tap.',
+      );
     }
     if (!(error instanceof JsonSyntaxError)) throw error;
     if (lines.unterminated && error.offset >= lines.end) throw lines.cutOff();

@@ -1,0 +1,76 @@
+// What the commands share.
+import { Command, InvalidArgumentError } from 'commander';
+import { ExitCode, TargetError } from '../common/errors.js';
+import { readSettingSources } from '../config/read.js';
+import { resolveSettings } from '../config/resolve.js';
+import type { Settings } from '../config/types.js';
+import { type Database, withDatabase } from '../postgres/database.js';
+import { type TableEntry, findEntry } from '../tables/registry.js';
+import type { Reporter } from './output/reporter.js';
+import { StdoutClosed } from './output/stdout.js';
+
+/** Ends a command whose outcome it has already reported. */
+export class Exit extends Error {
+  constructor(readonly exitCode: ExitCode) {
+    super(`exit ${exitCode}`);
+  }
+}
+
+export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+export const withConfig = (command: Command) =>
+  command.option(
+    '--config <file|ENV>',
+    'settings, from a JSON file or from TARGET_SCD_* variables; may repeat',
+    collect,
+  );
+
+export const subcommand = (name: string, description: string) => withConfig(new Command(name).description(description));
+
+/** `--config` may come before the command's name or after it. */
+function configsOf(command: Command): string[] {
+  const own = command.opts<{ config?: string[] }>().config ?? [];
+  return command.parent ? [...configsOf(command.parent), ...own] : own;
+}
+
+/** Undefined if there are none at all. */
+export function rawSettings(command: Command): Record<string, unknown> | undefined {
+  const configs = configsOf(command);
+  const settings = readSettingSources(configs, process.env);
+  return configs.length > 0 || Object.keys(settings).length > 0 ? settings : undefined;
+}
+
+export interface Connected {
+  db: Database;
+  settings: Settings;
+  table: (name: string) => Promise<TableEntry>;
+}
+
+/** Runs a command that works on what was loaded. */
+export async function connected(
+  command: Command,
+  log: Reporter,
+  work: (context: Connected) => Promise<void>,
+): Promise<void> {
+  const configs = configsOf(command);
+  const settings = resolveSettings(rawSettings(command) ?? {}, {
+    env: process.env,
+    log,
+    hasConfig: configs.length > 0,
+  });
+  try {
+    await withDatabase(settings, { log, access: 'use' }, (db) =>
+      work({ db, settings, table: (name) => findEntry(db, name, settings.defaultSchema) }),
+    );
+  } catch (error) {
+    if (!(error instanceof StdoutClosed)) throw error;
+  }
+}
+
+export const interruption = (signal: string) =>
+  new TargetError(ExitCode.Failure, `Stopped by ${signal}`, 'What was committed is kept; run it again to finish.');

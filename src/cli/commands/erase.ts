@@ -1,0 +1,101 @@
+import { createInterface } from 'node:readline/promises';
+import { Option } from 'commander';
+import { ExitCode, TargetError, UsageError } from '../../common/errors.js';
+import { Erasure } from '../../erasure/erase.js';
+import type { ErasureRequest } from '../../erasure/erase-table.js';
+import { connected, subcommand } from '../command.js';
+import { parseAssignment, parseCondition } from '../conditions.js';
+import type { Reporter } from '../output/reporter.js';
+import { type Format, formatOption, printObjects } from '../output/rows.js';
+
+interface Options {
+  key?: string[];
+  where?: string[];
+  set?: string[];
+  reason?: string;
+  dryRun: boolean;
+  vacuum: boolean;
+  yes: boolean;
+  lift: boolean;
+  format: Format;
+}
+
+const QUESTIONS = {
+  erase: 'Erase these for good?',
+  redact: 'Overwrite these for good?',
+  lift: 'Let these keys be loaded again?',
+};
+
+function readRequest({ key = [], where = [], set = [], lift }: Options): Omit<ErasureRequest, 'secret'> {
+  const conditions = [
+    ...key.map((text) => parseCondition('--key', text)),
+    ...where.map((text) => parseCondition('--where', text)),
+  ];
+  if (conditions.length === 0)
+    throw new UsageError('Nothing says whom to erase', 'Give --key COL=VALUE or --where COL=VALUE.');
+  const assignments = set.map((text) => parseAssignment('--set', text));
+  if (assignments.some(({ operator = '=' }) => operator !== '=')) {
+    throw new UsageError('An argument of --set is not an assignment', 'Write it as COL=VALUE, or as COL for NULL.');
+  }
+  return { conditions, set: assignments, lift };
+}
+
+async function confirm(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((resolve) =>
+    terminal.once('close', () => {
+      resolve('');
+    }),
+  );
+  const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => ''), closed]);
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+export function eraseCommand(reporter: Reporter) {
+  const command = subcommand('erase', 'erase or redact a person in every version, and keep them out of later loads')
+    .argument('<tables...>')
+    .option('--key <col=value...>', 'a part of the key; repeat a column for any of its values')
+    .option('--where <col=value...>', 'a column and its value in any version; also COL<VALUE and COL>VALUE')
+    .option('--set <col[=value]...>', 'overwrite this column instead of removing rows; with no value, with NULL')
+    .option('--reason <text>', 'for the receipt')
+    .option('--dry-run', 'only count', false)
+    .option('--vacuum', "also take the bytes out of the database's files, which locks each table meanwhile", false)
+    .option('--yes', 'do not ask', false)
+    .addOption(
+      new Option('--lift', 'let the keys be loaded again').default(false).conflicts(['where', 'set', 'vacuum']),
+    )
+    .addOption(formatOption());
+  return command.action((names: string[], options: Options) => {
+    const { dryRun, yes, vacuum, format, reason } = options;
+    const request = readRequest(options);
+    return connected(command, reporter, async ({ db, settings, table }) => {
+      const entries = [];
+      for (const name of names) entries.push(await table(name));
+      const erasure = await Erasure.prepare(db, entries, { ...request, secret: settings.erasureSecret });
+      const counts = await erasure.count();
+      // Whether anyone reads the counts must not decide whether a person is erased.
+      await printObjects(counts, format).catch(() => undefined);
+      for (const { table: name } of counts.filter(({ keys }) => keys === null)) {
+        reporter.warn(
+          { table: name },
+          `Table ${name} has no key, so this is one-off: a later load can bring the rows back.`,
+        );
+      }
+      if (dryRun) {
+        reporter.info({}, 'That was a dry run, so nothing changed.');
+        return;
+      }
+      if (!yes && !process.stdin.isTTY)
+        throw new UsageError('There is no terminal to confirm on', 'Pass --yes, or --dry-run.');
+      if (!yes && !(await confirm(QUESTIONS[erasure.action])))
+        throw new UsageError('That was not confirmed', 'Nothing changed.');
+      const receipt = await erasure.apply(reason);
+      reporter.info({ receipt }, `Done. Its receipt, which target-scd status lists, is number ${receipt}.`);
+      const left = vacuum ? await erasure.vacuum() : [];
+      if (left.length === 0) return;
+      const problem = `The erasure is committed, but bytes of it may remain in the database's files: ${left.join('; ')}`;
+      throw new TargetError(ExitCode.Failure, problem, 'When that is out of the way, run the same command again.');
+    });
+  });
+}

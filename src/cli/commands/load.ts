@@ -1,0 +1,88 @@
+import { createReadStream, fstatSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import type { Command } from 'commander';
+import { ExitCode, UsageError } from '../../common/errors.js';
+import type { Input } from '../../pipeline/input.js';
+import { type LoadOptions, load } from '../../pipeline/load.js';
+import type { Summary } from '../../pipeline/summary.js';
+import { Exit, interruption, rawSettings } from '../command.js';
+import type { Reporter } from '../output/reporter.js';
+import { print } from '../output/stdout.js';
+import { onSignal } from '../signals.js';
+
+const CHUNK_BYTES = 256 * 1024;
+
+export const withLoadOptions = (command: Command) =>
+  command
+    .option('--full-refresh', 'the input carries every row, so rows that it lacks were deleted')
+    .option('--effective-at <time>', "the load time, in ISO 8601, instead of the database's clock");
+
+function warnOfLosses({ streams }: Summary, reporter: Reporter): void {
+  for (const { stream, rejected, replacedCharacters } of streams) {
+    if (rejected > 0)
+      reporter.warn({ stream, rejected }, `Rejected ${rejected} records of stream ${stream}. See target-scd status.`);
+    if (replacedCharacters === 0) continue;
+    const message = `Replaced ${replacedCharacters} NULs or lone surrogates in stream ${stream} with U+FFFD, as Postgres cannot store them.`;
+    reporter.warn({ stream, replacedCharacters }, message);
+  }
+}
+
+/** Loads `input`, prints its STATE, and reports the counts however it ends. */
+export async function loadAndReport(
+  command: Command,
+  reporter: Reporter,
+  input: Input,
+  options: LoadOptions,
+): Promise<void> {
+  const { fullRefresh, effectiveAt } = command.optsWithGlobals<LoadOptions>();
+  let progress: (() => Summary) | undefined;
+  try {
+    const { stoppedByGuard } = await load(input, rawSettings(command), {
+      ...options,
+      fullRefresh,
+      effectiveAt,
+      log: reporter,
+      onStart: (current) => {
+        reporter.follow((progress = current));
+      },
+      onState: async (state) => {
+        await options.onState?.(state);
+        await print(`${state}\n`);
+      },
+    });
+    if (stoppedByGuard) throw new Exit(ExitCode.Guard);
+  } finally {
+    if (progress) {
+      warnOfLosses(progress(), reporter);
+      reporter.summarize(progress());
+    }
+  }
+}
+
+async function openInput(path: string | undefined): Promise<Input> {
+  if (path === undefined || path === '-') {
+    if (process.stdin.isTTY) {
+      throw new UsageError(
+        'There is no input',
+        'Pipe a tap into target-scd, or pass --input FILE. See target-scd --help.',
+      );
+    }
+    return fstatSync(0).isFile() ? createReadStream('', { fd: 0, highWaterMark: CHUNK_BYTES }) : process.stdin;
+  }
+  const unreadable = (why: string) =>
+    new UsageError(`The input ${path} cannot be read (${why})`, 'Check the path after --input.');
+  const file = await open(path).catch((error: unknown) => {
+    throw unreadable((error as NodeJS.ErrnoException).code ?? 'unknown error');
+  });
+  if ((await file.stat()).isDirectory()) throw unreadable('it is a folder');
+  return file.createReadStream({ highWaterMark: CHUNK_BYTES });
+}
+
+export async function loadStdin(command: Command, reporter: Reporter): Promise<void> {
+  const input = await openInput(command.opts<{ input?: string }>().input);
+  const stop = new AbortController();
+  onSignal((signal) => {
+    stop.abort(interruption(signal));
+  });
+  await loadAndReport(command, reporter, input, { signal: stop.signal });
+}

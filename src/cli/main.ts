@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { CommanderError } from 'commander';
+import { ExitCode, InputError, TargetError } from '../common/errors.js';
+import { Exit, interruption } from './command.js';
+import { type Reporter, createReporter } from './output/reporter.js';
+import { createProgram } from './program.js';
+import { handleSignals } from './signals.js';
+
+function report(reporter: Reporter, error: unknown): ExitCode {
+  if (error instanceof Exit) return error.exitCode;
+  if (error instanceof CommanderError) return error.exitCode === 0 ? ExitCode.Done : ExitCode.Usage;
+  if (error instanceof TargetError) {
+    reporter.error({ ...(error instanceof InputError && error.at), exitCode: error.exitCode }, error.message);
+    return error.exitCode;
+  }
+  // The message of an error that we did not expect could quote a record, unless the system wrote it.
+  const { name, code, message, syscall, stack = '' } = error as NodeJS.ErrnoException;
+  const where = /^ +at .*?([^/\\ (]+:\d+):\d+\)?$/m.exec(stack)?.[1] ?? 'an unknown place';
+  const what = syscall ? message : `${code ?? name} in ${where}, which is a bug to report`;
+  reporter.error({ exitCode: ExitCode.Failure }, `Unexpected failure: ${what}. What was committed is kept.`);
+  return ExitCode.Failure;
+}
+
+const reporter = await createReporter();
+handleSignals((signal) => report(reporter, interruption(signal)));
+try {
+  await createProgram(reporter).parseAsync();
+} catch (error) {
+  process.exitCode = report(reporter, error);
+}
+// A tap may still hold stdin open. The empty write waits for any help text to drain.
+process.stdout.write('', () => process.exit());

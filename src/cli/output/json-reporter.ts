@@ -1,0 +1,54 @@
+import pino from 'pino';
+import { countsToShow } from '../../pipeline/summary.js';
+import type { Reporter } from './reporter.js';
+
+const APP = 'target-scd';
+
+const PLAIN: pino.LoggerOptions = {
+  base: { name: APP },
+  timestamp: pino.stdTimeFunctions.isoTime,
+  formatters: { level: (level) => ({ level }) },
+};
+
+/** The shape that Meltano reads a plugin's structured logs in. */
+const MELTANO: pino.LoggerOptions = {
+  base: null,
+  messageKey: 'message',
+  timestamp: () => `,"ts":${Date.now() / 1000}`,
+  formatters: {
+    level: (level) => ({ level: level === 'warn' ? 'warning' : level }),
+    log: ({ stream = null, metric_info, ...extra }) => ({
+      pid: process.pid,
+      logger_name: APP,
+      thread_name: 'main',
+      app_name: APP,
+      stream_name: stream,
+      ...(metric_info ? { metric_info } : {}),
+      extra,
+    }),
+  },
+};
+
+export function jsonReporter(forMeltano: boolean): Reporter {
+  const destination = pino.destination({ fd: 2, sync: true });
+  const logger = pino(forMeltano ? MELTANO : PLAIN, destination);
+  const metric = (stream: string, name: string, value: number) => {
+    logger.info({ stream, metric_info: { type: 'counter', metric: name, value, tags: { stream } } }, 'METRIC');
+  };
+  return {
+    info: logger.info.bind(logger),
+    warn: logger.warn.bind(logger),
+    error: logger.error.bind(logger),
+    follow: () => undefined,
+    summarize({ run, streams }) {
+      for (const summary of streams) {
+        const names = countsToShow([summary]);
+        const counts = names.map((name) => `${summary[name]} ${name}`).join(', ');
+        logger.info({ run, ...summary }, `Stream ${summary.stream} into ${summary.table}: ${counts}.`);
+        if (!forMeltano) continue;
+        metric(summary.stream, 'record_count', summary.records);
+        for (const name of names) if (summary[name] > 0) metric(summary.stream, `${name}_count`, summary[name]);
+      }
+    },
+  };
+}

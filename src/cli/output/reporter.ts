@@ -1,0 +1,16 @@
+import type { Log } from '../../common/log.js';
+import { underMeltano } from '../../config/environment.js';
+import type { Summary } from '../../pipeline/summary.js';
+
+/** All that a command says on stderr. */
+export interface Reporter extends Log {
+  error(fields: object, message: string): void;
+  /** Shows how a load goes, until `summarize`. */
+  follow(progress: () => Summary): void;
+  summarize(summary: Summary): void;
+}
+
+export async function createReporter(): Promise<Reporter> {
+  if (process.stderr.isTTY) return new (await import('./terminal-reporter.js')).TerminalReporter();
+  return (await import('./json-reporter.js')).jsonReporter(underMeltano(process.env));
+}

@@ -1,0 +1,25 @@
+import { ExitCode, TargetError } from '../../common/errors.js';
+
+/** Whoever read stdout has gone, as `head` does. */
+export class StdoutClosed extends TargetError {
+  constructor() {
+    super(
+      ExitCode.Failure,
+      'Stdout was closed, so STATE cannot be delivered',
+      'Check the program that reads it, and run again.',
+    );
+  }
+}
+
+// Each write reports its own failure.
+process.stdout.on('error', () => undefined);
+
+/** Resolves once the text is out of our hands, so that a slow reader holds the writer back. */
+export function print(text: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
+      if (!error) resolve();
+      else reject(error.code === 'EPIPE' || error.code === 'ERR_STREAM_DESTROYED' ? new StdoutClosed() : error);
+    });
+  });
+}

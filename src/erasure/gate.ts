@@ -1,0 +1,55 @@
+import { pages } from '../postgres/cursor.js';
+import type { Database } from '../postgres/database.js';
+import { sql } from '../postgres/sql.js';
+import type { RecordValues } from '../tables/record-values.js';
+import type { Table } from '../tables/table.js';
+import { type KeyHasher, readHashers } from './key-hasher.js';
+
+/** The JSON that replaces a value, by its index in `table.loaded`. */
+export type Redaction = ReadonlyMap<number, string>;
+
+interface Watchlist {
+  hasher: KeyHasher;
+  indexes: number[];
+  keys: Map<string, Redaction | 'erased'>;
+}
+
+/** Knows a table's erased and redacted keys when they arrive again. */
+export class ErasureGate {
+  constructor(private readonly lists: Watchlist[]) {}
+
+  check(values: RecordValues): Redaction | 'erased' | undefined {
+    let redaction: Redaction | undefined;
+    for (const { hasher, indexes, keys } of this.lists) {
+      const found = keys.get(hasher.hash(values, indexes) ?? '');
+      if (found === 'erased') return found;
+      if (found) redaction = redaction ? new Map([...redaction, ...found]) : found;
+    }
+    return redaction;
+  }
+}
+
+function toRedaction({ loaded }: Table, stored: string): Redaction {
+  const byColumn = new Map(Object.entries(JSON.parse(stored) as Record<string, string>));
+  return new Map(loaded.flatMap(({ name }, index) => (byColumn.has(name) ? [[index, byColumn.get(name)!]] : [])));
+}
+
+/** Undefined if nothing of the table was erased. Call it in a transaction. */
+export async function readGate(db: Database, table: Table, secret: string | undefined) {
+  const lists: Watchlist[] = [];
+  const redactions = new Map<string, Redaction>();
+  for (const hasher of await readHashers(db, table, secret)) {
+    const indexes = hasher.indexesIn(table);
+    if (!indexes) continue;
+    const keys: Watchlist['keys'] = new Map();
+    const query = sql`SELECT key_hash, redaction FROM ${db.meta('erased_keys')} WHERE hasher_id = ${hasher.id}`;
+    for await (const { rows } of pages(db.session, query)) {
+      for (const [hash, stored] of rows) {
+        if (stored && !redactions.has(stored)) redactions.set(stored, toRedaction(table, stored));
+        keys.set(hash!, stored ? redactions.get(stored)! : 'erased');
+      }
+    }
+    lists.push({ hasher, indexes, keys });
+  }
+  return lists.length > 0 ? new ErasureGate(lists) : undefined;
+}

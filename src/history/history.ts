@@ -1,0 +1,117 @@
+import { UsageError } from '../common/errors.js';
+import type { HardDeletes, HistoryColumnNames } from '../config/types.js';
+import { readRelation } from '../postgres/catalog.js';
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { type TableName, label } from '../tables/names.js';
+import type { TableEntry } from '../tables/registry.js';
+import { type Column, type Side, type Table, describeTable, named, sameKey, tableRef } from '../tables/table.js';
+
+export const REVISION = '_sdc_revision';
+/** The runs that opened and closed a version: what `changes --after-run` goes by. */
+export const OPENED_BY = '_sdc_opened_by_run';
+export const CLOSED_BY = '_sdc_closed_by_run';
+
+/** How a table's history is kept. It is in the bookkeeping, so that commands that read it need no settings. */
+export interface HistoryEntry {
+  table: string;
+  hardDeletes: HardDeletes;
+  updatedAt?: string;
+  tracked: string[];
+  validToCurrent?: string;
+  columnNames: HistoryColumnNames;
+}
+
+/** A row of history under some alias. */
+export interface Version {
+  value: Side;
+  from: Sql;
+  to: Sql;
+  isTombstone: Sql;
+  revision: Sql;
+  openedBy: Sql;
+  closedBy: Sql;
+  isOpen: Sql;
+  /** Open, and not a tombstone. */
+  isLive: Sql;
+  /** `to`, but NULL while it is open. */
+  closedAt: Sql;
+}
+
+export const instant = (time: string) => sql`${time}::timestamptz`;
+
+export class History {
+  readonly name: TableName;
+  readonly ref: Sql;
+  readonly mode: HardDeletes;
+  readonly tracked: Column[];
+  readonly updatedAt: Column | undefined;
+  /** The end of a version that is open. */
+  readonly openEnd: Sql;
+  /** The columns with no alias. */
+  readonly column: Version;
+
+  constructor(
+    readonly table: Table,
+    readonly entry: HistoryEntry,
+  ) {
+    this.name = { schema: table.schema, name: entry.table };
+    this.ref = tableRef(this.name);
+    this.mode = entry.hardDeletes;
+    this.tracked = table.data.filter(({ name }) => entry.tracked.includes(name));
+    this.updatedAt = table.data.find(({ name }) => name === entry.updatedAt);
+    this.openEnd = entry.validToCurrent ? instant(entry.validToCurrent) : sql`NULL::timestamptz`;
+    this.column = this.version();
+  }
+
+  version(alias?: string): Version {
+    const { columnNames, validToCurrent } = this.entry;
+    const id = (name: string) => (alias ? sql`${sql.raw(alias)}.${sql.id(name)}` : sql.id(name));
+    const [from, to, isTombstone] = [id(columnNames.validFrom), id(columnNames.validTo), id(columnNames.isDeleted)];
+    const isOpen = validToCurrent ? sql`(${to} = ${this.openEnd})` : sql`(${to} IS NULL)`;
+    return {
+      value: alias ? named(alias) : (column) => column.id,
+      from,
+      to,
+      isTombstone,
+      revision: id(REVISION),
+      openedBy: id(OPENED_BY),
+      closedBy: id(CLOSED_BY),
+      isOpen,
+      isLive: sql`(${isOpen} AND NOT ${isTombstone})`,
+      closedAt: validToCurrent ? sql`nullif(${to}, ${this.openEnd})` : to,
+    };
+  }
+
+  /** A lateral subquery for the last version of a key, of those that meet a condition on `v`. */
+  lastVersion(key: Side, where = sql`true`): Sql {
+    const v = this.version('v');
+    return sql`LATERAL (
+      SELECT * FROM ${this.ref} AS v WHERE ${sameKey(this.table, v.value, key)} AND ${where}
+      ORDER BY ${v.from} DESC, ${v.revision} DESC LIMIT 1)`;
+  }
+}
+
+/** The revision of a version that starts at `start`, after `previous`, which may be absent. */
+export const revisionAfter = (previous: Version, start: Sql) =>
+  sql`CASE WHEN ${previous.from} = ${start} THEN ${previous.revision} + 1 ELSE 1 END`;
+
+export const historyEntryOf = (entry: TableEntry | undefined) =>
+  (entry?.history ?? undefined) as HistoryEntry | undefined;
+
+/** A table and its history as they are now. Either may have been dropped by hand. */
+export async function findStored(db: Database, entry: TableEntry) {
+  const kept = historyEntryOf(entry);
+  const relation = await readRelation(db, entry);
+  const historyRelation = kept && (await readRelation(db, { schema: entry.schema, name: kept.table }));
+  const described = relation ?? historyRelation;
+  const table = described && describeTable(entry, described);
+  return { relation, historyRelation, table, history: table && kept && historyRelation && new History(table, kept) };
+}
+
+/** For reading. It has the columns of the history table, whatever has become of the current one. */
+export async function requireHistory(db: Database, entry: TableEntry): Promise<History> {
+  const { history, historyRelation } = await findStored(db, entry);
+  if (!history) throw new UsageError(`Table ${label(entry)} has no history`, 'Load it with load_method scd2.');
+  return new History(describeTable(entry, historyRelation!), history.entry);
+}

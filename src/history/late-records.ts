@@ -1,0 +1,50 @@
+// A full refresh has the last word. If a source is restored from a backup, all its records are late, and without this
+// its rows would stay frozen. So late records are kept until the refresh is judged.
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import type { Round } from '../tables/merge.js';
+import { type Staged, createStage } from '../tables/stage.js';
+import { type Column, sameKey, slotList, slotted, valueList } from '../tables/table.js';
+import { asInstant } from '../tables/types.js';
+import { WorkTable, valueColumns } from '../tables/work-tables.js';
+import type { History } from './history.js';
+
+const [planned, late] = [slotted('planned'), slotted('late')];
+
+export const lateRecords = (db: Database, { table }: History) => new WorkTable(db, table, 'late');
+
+/** A record is kept as JSON, by column name, because the table can gain and widen columns before it is needed. */
+export const createLateRecords = (work: WorkTable, { table }: History): Sql[] =>
+  work.create([...valueColumns(table.key), sql`updated_at timestamptz`, sql`ordinal bigint`, sql`record jsonb`]);
+
+export function keepLateRecords(work: WorkTable, history: History, columns: Column[], round: Round): Sql {
+  const updatedAt = history.updatedAt!;
+  const fields = sql.join(columns.map((column) => sql`${planned(column)} AS ${column.id}`));
+  return sql`
+    INSERT INTO ${work.ref}
+    SELECT ${valueList(history.table.key, planned)}, ${asInstant(planned(updatedAt), updatedAt.type)}, planned.ordinal,
+      (SELECT to_jsonb(fields.*) FROM (SELECT ${fields}) AS fields)
+    FROM ${round.planned} AS planned WHERE planned.action = 'late'`;
+}
+
+/** Stages the newest record of each key whose every record was late. `sent` has a row of key slots per record. */
+export function stageLastWords(db: Database, history: History, columns: Column[], sent: Sql): Staged {
+  const { table } = history;
+  const stage = createStage(db, table, columns);
+  const key = slotList(table.key);
+  const others = columns.slice(table.key.length);
+  const fields = sql.join(others.map(({ id, codec }) => sql`${id} ${sql.raw(codec.valueType)}`));
+  db.session.defer(sql`
+    INSERT INTO ${stage.ref} (${slotList(columns)}, ordinal, round)
+    SELECT ${valueList(table.key, late)}, ${valueList(others, ({ id }) => sql`fields.${id}`)}, late.ordinal, 1
+    FROM (
+      SELECT *, count(*) OVER (PARTITION BY ${key}) AS records,
+        row_number() OVER (PARTITION BY ${key} ORDER BY updated_at DESC, ordinal DESC) AS rank
+      FROM ${lateRecords(db, history).ref}
+    ) AS late
+    JOIN (SELECT ${key}, count(*) AS records FROM ${sent} AS sent GROUP BY ${key}) AS sent
+      ON ${sameKey(table, slotted('sent'), late)} AND sent.records = late.records,
+    LATERAL jsonb_to_record(late.record) AS fields (${fields})
+    WHERE late.rank = 1`);
+  return { stage, columns, rounds: 1, partial: false };
+}

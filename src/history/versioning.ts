@@ -1,0 +1,71 @@
+// What each record does to its key's history, as expressions for the merge's plan.
+import { type Sql, sql } from '../postgres/sql.js';
+import type { Round, Versioning } from '../tables/merge.js';
+import { type Side, anyDiffers, named, slotted } from '../tables/table.js';
+import { asInstant } from '../tables/types.js';
+import { type History, instant, revisionAfter } from './history.js';
+import { spliceLateRecords } from './splice.js';
+import { openVersions, recordDeletes } from './versions.js';
+
+export interface Writer {
+  loadTime: string;
+  mark: number;
+}
+
+/** An `updated_at` further ahead than this is not believed. One such record would make all that follow it late. */
+export const LEEWAY_MILLIS = 24 * 60 * 60 * 1000;
+
+export const horizon = (loadTime: string) =>
+  `${new Date(Date.parse(loadTime) + LEEWAY_MILLIS).toISOString().slice(0, -1)}${loadTime.slice(-4)}`;
+
+const [staged, stored] = [slotted('staged'), named('stored')];
+
+/** With `lastWord`, no record is late and each change is at the load time. */
+export function versioning(history: History, { loadTime, mark }: Writer, lastWord = false): Versioning {
+  const { table } = history;
+  const updatedAt = lastWord ? undefined : history.updatedAt;
+  const last = history.version('last');
+  const [now, limit] = [instant(loadTime), instant(horizon(loadTime))];
+  const hasRow = sql`${stored(table.key[0]!)} IS NOT NULL`;
+  const hasVersion = sql`${last.from} IS NOT NULL`;
+  const isLive = sql`(${hasVersion} AND ${last.isLive})`;
+  const latest = sql`greatest(${last.from}, ${last.closedAt})`;
+  const updated = (side: Side) => asInstant(side(updatedAt!), updatedAt!.type);
+  const storedUpdate = () => sql`CASE WHEN ${hasRow} THEN ${updated(stored)} ELSE ${updated(last.value)} END`;
+
+  const changeTime = () => {
+    if (!updatedAt) return now;
+    const sent = updated(staged);
+    const deletedAt = sql`CASE WHEN ${isLive} THEN ${asInstant(stored(table.deletedAt), table.deletedAt.type)} ELSE ${latest} END`;
+    const storedByThisRun = sql`(${last.openedBy} = ${mark} AND ${updated(last.value)} = ${sent})`;
+    return sql`
+      CASE WHEN ${sent} IS NULL OR ${sent} > ${limit} OR ${sent} <= ${deletedAt}
+             OR ${sent} = ${storedUpdate()} AND ${storedByThisRun} IS NOT TRUE
+           THEN ${now} ELSE ${sent} END`;
+  };
+  const at = sql`greatest(coalesce(${staged(table.deletedAt)}, ${changeTime()}), ${latest})`;
+  const opens = (value: Side) => sql`(NOT ${isLive} OR ${anyDiffers(history.tracked, value, last.value)})`;
+
+  return {
+    join: sql`LEFT JOIN ${history.lastVersion(staged)} AS last ON true`,
+    lastValue: (column) => (table.data.includes(column) ? last.value(column) : undefined),
+    wasRemoved: sql`(${hasVersion} AND NOT ${last.isLive})`,
+    isLate: updatedAt ? sql`(${updated(staged)} < ${storedUpdate()} AND ${storedUpdate()} <= ${limit})` : sql`false`,
+    isBehind: opens,
+    planColumns: (value) => [
+      { name: 'opens', type: 'boolean', value: opens(value) },
+      { name: 'at', type: 'timestamptz', value: at },
+      { name: 'revision', type: 'integer', value: revisionAfter(last, at) },
+    ],
+  };
+}
+
+/** Carries out a round's plan. A delete that brings values first opens a version for them. */
+export function writeVersions(history: History, { mark }: Writer, { planned }: Round, partial: boolean): Sql[] {
+  const where = (condition: Sql) => sql`(SELECT * FROM ${planned} AS planned WHERE ${condition})`;
+  return [
+    ...openVersions(history, where(sql`opens AND action <> 'late'`), mark),
+    ...recordDeletes(history, where(sql`action = 'deleted'`), mark),
+    ...(history.updatedAt ? spliceLateRecords(history, where(sql`action = 'late'`), mark, partial) : []),
+  ];
+}

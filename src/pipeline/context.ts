@@ -1,0 +1,25 @@
+import { InputError, type Place } from '../common/errors.js';
+import type { Log } from '../common/log.js';
+import type { Settings } from '../config/types.js';
+import type { Database } from '../postgres/database.js';
+import type { Run } from '../postgres/runs.js';
+
+/** What the streams of one run share. */
+export class RunContext {
+  #rejects = 0;
+
+  constructor(
+    readonly db: Database,
+    readonly run: Run,
+    readonly settings: Settings,
+    readonly log: Log,
+  ) {}
+
+  /** Throws once there are more than `max_rejects`. */
+  countReject(at: Place, problem: string): void {
+    const { maxRejects } = this.settings;
+    if (++this.#rejects <= maxRejects) return;
+    const remedy = `That is more than max_rejects (${maxRejects}) in one run. Fix the tap, or raise max_rejects.`;
+    throw new InputError(at, problem, remedy);
+  }
+}

@@ -1,0 +1,215 @@
+// The part of a stream's load that runs for every record. It never waits.
+import { InputError } from '../common/errors.js';
+import type { StreamSettings } from '../config/types.js';
+import type { Redaction } from '../erasure/gate.js';
+import { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { Refresh } from '../refresh/refresh.js';
+import type { SentKeys } from '../refresh/seen-keys.js';
+import { replaced } from '../singer/json-text.js';
+import type { Lines } from '../singer/lines.js';
+import type { RecordMessage } from '../singer/messages.js';
+import { type Batch, type BatchRow, FIELDS_OFFSET, type Source, takeBuffer } from '../tables/batch.js';
+import type { FingerprintSet } from '../tables/fingerprint-set.js';
+import { InvalidRecord } from '../tables/key-encoder.js';
+import { shortHash } from '../tables/key-hash.js';
+import type { Reject } from '../tables/rejects.js';
+import type { RunContext } from './context.js';
+import type { OpenTable } from './open-table.js';
+import type { StreamSummary } from './summary.js';
+
+/** What a stream has taken in since its last commit. */
+export interface Work {
+  open: OpenTable;
+  batch: Batch;
+  keys: SentKeys;
+  rejects: Reject[];
+}
+
+/** What a row costs beside its bytes. */
+const ROW_OVERHEAD_BYTES = 200;
+/** Keys count for more than their size, so that Postgres gets them while we still read. */
+const KEY_WEIGHT = 4;
+const MAX_UNDECLARED_WARNINGS = 20;
+
+const halves = new DataView(new ArrayBuffer(8));
+
+export class Intake {
+  /** The stored fingerprints, once they are worth reading. */
+  known: FingerprintSet | undefined;
+  #batch: Batch = { buffer: new CopyBuffer(0), rows: [] };
+  #keys: SentKeys = { buffer: new CopyBuffer(0), count: 0 };
+  #rejects: Reject[] = [];
+  #heldBytes = 0;
+  #lastBatchBytes = 0;
+  #needsKeys = false;
+  #dirty = false;
+  readonly #undeclared = new Set<string>();
+
+  constructor(
+    readonly context: RunContext,
+    readonly settings: StreamSettings,
+    readonly refresh: Refresh,
+    readonly summary: StreamSummary,
+    public open: OpenTable,
+  ) {}
+
+  get rows(): number {
+    return this.#batch.rows.length;
+  }
+
+  get pendingBytes(): number {
+    const { buffer, rows } = this.#batch;
+    return buffer.length + rows.length * ROW_OVERHEAD_BYTES + this.#keys.buffer.length * KEY_WEIGHT + this.#heldBytes;
+  }
+
+  /** Throws, having taken nothing in, if the record is not where it was guessed to be or a column must widen. */
+  add(record: RecordMessage, lines: Lines): void {
+    const { open, summary } = this;
+    const fingerprint = open.fingerprint?.(record.bytes, record.start, record.end);
+    if (fingerprint === undefined || !this.known || !this.#skip(record, fingerprint))
+      this.#load(record, lines, fingerprint);
+    summary.records++;
+  }
+
+  /** Hands over what was taken in; undefined if that is nothing. */
+  take(): Work | undefined {
+    if (!this.#dirty) return undefined;
+    const work = { open: this.open, batch: this.#batch, keys: this.#keys, rejects: this.#rejects };
+    this.#lastBatchBytes = this.#batch.buffer.length;
+    this.#batch = { buffer: new CopyBuffer(0), rows: [] };
+    this.#keys = { buffer: new CopyBuffer(0), count: 0 };
+    this.#rejects = [];
+    this.#heldBytes = 0;
+    this.#dirty = false;
+    return work;
+  }
+
+  /** A record that is, byte for byte, the one that wrote its row is read no further than its key. */
+  #skip(record: RecordMessage, fingerprint: bigint): boolean {
+    const { values, key } = this.open.encoder;
+    const { buffer } = this.#keys;
+    const start = buffer.length;
+    values.readFirst(record.bytes, record.start, key.columns.length);
+    const keyHash = key.tryWriteRow(values, buffer);
+    halves.setBigUint64(0, fingerprint);
+    if (keyHash === undefined || !this.known!.has(shortHash(keyHash), halves.getInt32(0), halves.getInt32(4))) {
+      buffer.length = start;
+      return false;
+    }
+    this.#noteRecord(record);
+    this.#keepKey(keyHash, start);
+    this.summary.unchanged++;
+    return true;
+  }
+
+  #load(record: RecordMessage, lines: Lines, fingerprint: bigint | undefined): void {
+    const { encoder, gate } = this.open;
+    const { values } = encoder;
+    values.read(record.bytes, record.start, record.end);
+    this.#noteRecord(record);
+    const erasure = gate?.check(values);
+    if (erasure === 'erased') {
+      this.summary.erased++;
+      return;
+    }
+    if (erasure) values.replace([...erasure]);
+    if (values.undeclared.length > 0 && !encoder.declaration.closed) this.#warnOfUndeclared(values.undeclared);
+
+    const batch = this.#batch;
+    if (batch.buffer.bytes.length === 0) {
+      batch.buffer = takeBuffer(this.#lastBatchBytes);
+      encoder.metadata.startBatch();
+    }
+    const storesRejects = this.settings.onInvalidRecord === 'reject' && !erasure;
+    const origin = {
+      file: lines.file,
+      line: lines.number,
+      source: storesRejects ? this.#sourceOf(record, lines) : undefined,
+    };
+    let row: BatchRow;
+    replaced.characters = 0;
+    try {
+      row = encoder.encode(record, batch.buffer, origin, erasure);
+    } catch (error) {
+      if (!(error instanceof InvalidRecord)) throw error;
+      this.#refuse(error, origin);
+      return;
+    }
+    this.#accept(row, fingerprint, erasure);
+  }
+
+  #accept(row: BatchRow, fingerprint: bigint | undefined, redaction: Redaction | undefined): void {
+    const { summary } = this;
+    summary.replacedCharacters += replaced.characters;
+    if (redaction) summary.redacted++;
+    // A hash of a record that was redacted would still be derived from what was erased.
+    if (!redaction && !row.isDelete && !row.omitted) row.fingerprint = fingerprint;
+    row.ordinal = summary.records;
+    this.#batch.rows.push(row);
+    if (this.open.table.appended) return;
+
+    this.known?.forget(shortHash(row.keyHash));
+    const keys = this.#keys.buffer;
+    const start = keys.length;
+    if (this.#needsKeys) {
+      keys.startRow(this.open.table.key.length);
+      keys.append(this.#batch.buffer.bytes, row.start + FIELDS_OFFSET, row.keyEnd);
+    }
+    this.#keepKey(row.keyHash, start);
+  }
+
+  #refuse({ column, problem, remedy }: InvalidRecord, { file, line, source }: BatchRow['origin']): void {
+    const { encoder, table } = this.open;
+    const at = { stream: this.summary.stream, file, line, column };
+    if (this.settings.onInvalidRecord === 'fail') throw new InputError(at, problem, remedy);
+    this.context.countReject(at, problem);
+    this.summary.rejected++;
+    if (source)
+      this.#rejects.push({ lineNumber: line, reason: column ? `column ${column}: ${problem}` : problem, source });
+    const start = this.#keys.buffer.length;
+    const keyHash = table.appended ? undefined : encoder.key.tryWriteRow(encoder.values, this.#keys.buffer);
+    if (keyHash === undefined) this.refresh.lostKey = true;
+    else this.#keepKey(keyHash, start);
+  }
+
+  #noteRecord({ activateVersion }: RecordMessage): void {
+    this.refresh.watch.noteRecord(activateVersion);
+    if (this.#dirty) return;
+    this.#dirty = true;
+    this.#needsKeys = this.refresh.needsKeys && !this.open.table.appended;
+  }
+
+  /** For a key that was just added to the keys at `start`. */
+  #keepKey(keyHash: number, start: number): void {
+    this.refresh.trail.note(keyHash);
+    if (this.#needsKeys) this.#keys.count++;
+    else this.#keys.buffer.length = start;
+  }
+
+  /** A line that loads as it is, should someone mend the cause and pipe it in again. */
+  #sourceOf({ bytes, start, end, stream }: RecordMessage, lines: Lines): Source {
+    const isBare = start === lines.start;
+    const head = isBare
+      ? Buffer.from(`{"type":"RECORD","stream":${JSON.stringify(stream)},"record":`)
+      : bytes.subarray(lines.start, start);
+    const tail = isBare
+      ? Buffer.from('}')
+      : bytes.subarray(end, bytes[lines.end - 1] === 0x0d ? lines.end - 1 : lines.end);
+    const line = Buffer.concat([head, bytes.subarray(start, end), tail]);
+    this.#heldBytes += line.length + ROW_OVERHEAD_BYTES;
+    return { line, start: head.length, end: line.length - tail.length };
+  }
+
+  #warnOfUndeclared(paths: string[][]): void {
+    const { stream } = this.summary;
+    for (const path of paths) {
+      const field = path.join('.');
+      if (this.#undeclared.size === MAX_UNDECLARED_WARNINGS || this.#undeclared.has(field)) continue;
+      this.#undeclared.add(field);
+      this.context.log.warn(
+        { stream, field },
+        `Stream ${stream} sends field ${field}, which is not loaded because its SCHEMA does not declare it.`,
+      );
+    }
+  }
+}

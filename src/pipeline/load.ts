@@ -1,0 +1,116 @@
+import { ExitCode, InputError, TargetError } from '../common/errors.js';
+import { type Log, silentLog } from '../common/log.js';
+import { resolveSettings } from '../config/resolve.js';
+import { withDatabase } from '../postgres/database.js';
+import { finishRun, startRun } from '../postgres/runs.js';
+import { Committer } from './committer.js';
+import { RunContext } from './context.js';
+import { type Input, InputFailed, chunksOf } from './input.js';
+import { Router } from './router.js';
+import type { Summary } from './summary.js';
+
+export interface LoadOptions {
+  /** Gets each STATE value, as JSON, once every record before it is committed. The load waits for it. */
+  onState?: (state: string) => void | Promise<void>;
+  /** Gets, at the start, a function that gives the counts so far. It still works after a failure. */
+  onStart?: (progress: () => Summary) => void;
+  log?: Log;
+  /** Stops the load. What was read is committed, nothing more is deleted, and `load` throws the signal's reason. */
+  signal?: AbortSignal;
+  /** As `--full-refresh`. */
+  fullRefresh?: boolean;
+  /** As `--effective-at`. */
+  effectiveAt?: string;
+  /**
+   * Give this if the input throws unless the tap succeeded, so that its end confirms a full refresh, as under `run`.
+   * Once `interrupted` is true, nothing that the tap still sends confirms one.
+   */
+  tap?: { interrupted(): boolean };
+  /** Where `PG*` and Meltano's variables are read. The default is `process.env`. */
+  env?: NodeJS.ProcessEnv;
+}
+
+/** Loads Singer messages. `settings` is what a config file holds; with none at all, the embedded database is used. */
+export async function load(
+  input: Input,
+  settings?: Record<string, unknown>,
+  options: LoadOptions = {},
+): Promise<Summary> {
+  const { log = silentLog, env = process.env, fullRefresh, effectiveAt } = options;
+  const resolved = resolveSettings(settings ?? {}, {
+    env,
+    log,
+    hasConfig: settings !== undefined,
+    fullRefresh,
+    effectiveAt,
+  });
+  return withDatabase(resolved, { log, access: 'load' }, async (db) => {
+    return loadRun(new RunContext(db, await startRun(db, resolved), resolved, log), input, options);
+  });
+}
+
+async function loadRun(
+  context: RunContext,
+  input: Input,
+  { onState, onStart, signal, tap }: LoadOptions,
+): Promise<Summary> {
+  const { db, run } = context;
+  const failed = new AbortController();
+  const stop = signal ? AbortSignal.any([signal, failed.signal]) : failed.signal;
+  const fail = (error: Error) => {
+    failed.abort(error);
+  };
+  void db.session.lost.then(fail);
+
+  let state: string | undefined;
+  const committer = new Committer(async (value) => {
+    await onState?.(value);
+    state = value;
+  }, fail);
+  const checkStopped = () => {
+    stop.throwIfAborted();
+  };
+  const router = new Router(context, committer, checkStopped, () => stop.aborted || (tap?.interrupted() ?? false));
+  const summarize = (): Summary => {
+    const streams = [...router.streams.values()];
+    const stoppedByGuard = streams.some((stream) => stream.stoppedByGuard);
+    return { run: run.number, streams: streams.map(({ summary }) => ({ ...summary })), state, stoppedByGuard };
+  };
+  const close = async (exitCode: number) => {
+    await committer.stop();
+    for (const stream of router.streams.values()) await stream.close();
+    await finishRun(db, run, exitCode);
+  };
+
+  try {
+    onStart?.(summarize);
+    for await (const chunk of chunksOf(input, stop)) await router.read(chunk);
+    await router.read(undefined);
+    await router.finish(tap !== undefined);
+    checkStopped();
+  } catch (thrown) {
+    const error = await salvage(router, thrown);
+    // The first failure is the one to report, and it may be that the database is gone.
+    await close(error instanceof TargetError ? error.exitCode : ExitCode.Failure).catch(() => undefined);
+    throw error;
+  }
+  const summary = summarize();
+  await close(summary.stoppedByGuard ? ExitCode.Guard : ExitCode.Done);
+  return summary;
+}
+
+/** Commits what was read before a failure, and gives the error to report. No stream is judged, so nothing is deleted. */
+async function salvage(router: Router, error: unknown): Promise<unknown> {
+  try {
+    if (error instanceof InputFailed) {
+      // A tap that dies can leave half a line, which is only a symptom.
+      await router.read(undefined).catch((cut: unknown) => {
+        if (!(cut instanceof InputError)) throw cut;
+      });
+    }
+    await router.committer.commitThen();
+  } catch (earlier) {
+    return earlier;
+  }
+  return error instanceof InputFailed ? error.cause : error;
+}

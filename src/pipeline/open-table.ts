@@ -1,0 +1,94 @@
+import { version } from '../config/about.js';
+import type { StreamSettings } from '../config/types.js';
+import { type ErasureGate, readGate } from '../erasure/gate.js';
+import { evolveHistory } from '../history/evolve.js';
+import { History, historyEntryOf } from '../history/history.js';
+import { checkHistory, planHistory } from '../history/plan.js';
+import type { Sql } from '../postgres/sql.js';
+import { type Start, type Subject, checkScope } from '../refresh/refresh.js';
+import { readStart } from '../refresh/start.js';
+import { withColumnTypes } from '../tables/column-types.js';
+import type { Declaration } from '../tables/declaration.js';
+import { evolveTable } from '../tables/evolve.js';
+import { type Fingerprinter, fingerprinter } from '../tables/fingerprints.js';
+import { label, tableNameFor } from '../tables/names.js';
+import { type TableEntry, lockTable, saveDocument } from '../tables/registry.js';
+import { RowEncoder } from '../tables/row-encoder.js';
+import { survey } from '../tables/survey.js';
+import { type Upkeep, tendWorkTables } from '../tables/upkeep.js';
+import type { RunContext } from './context.js';
+
+/** A stream's table, ready for records of its latest SCHEMA. */
+export interface OpenTable extends Subject, Upkeep {
+  entry: TableEntry;
+  encoder: RowEncoder;
+  gate: ErasureGate | undefined;
+  /** Undefined where no record can be skipped. */
+  fingerprint: Fingerprinter | undefined;
+  /** Statements for the indexes of a new history, which a first load makes last. */
+  historyIndexes: Sql[];
+  start: Start;
+  keyWidened: boolean;
+}
+
+export interface OpenRequest {
+  declaration: Declaration;
+  settings: StreamSettings;
+  /** Set when the run already has the table open. */
+  previous?: OpenTable;
+  /** Types that a record needs its columns to have. */
+  needed?: ReadonlyMap<string, string>;
+}
+
+/** Locks the table and brings it, and all that is kept beside it, in line with a SCHEMA. It is all or nothing. */
+export async function openTable(
+  { db, run, log, settings: shared }: RunContext,
+  request: OpenRequest,
+): Promise<OpenTable> {
+  const { settings, previous, needed = new Map<string, string>() } = request;
+  const { stream } = request.declaration;
+  checkScope(request.declaration, settings);
+  if (!previous) await lockTable(db, tableNameFor(stream, settings));
+  const declaration = await withColumnTypes(db, request.declaration, settings);
+
+  const opened = await db.session.transaction(async () => {
+    const found = await survey(db, declaration, settings);
+    checkHistory(found, declaration, settings, shared.effectiveAt);
+    const evolution = await evolveTable(db, { found, declaration, settings, run, needed });
+    const { entry, table } = evolution;
+    const mark = entry.lastMark;
+
+    const planned =
+      settings.loadMethod === 'scd2' && planHistory(table, stream, settings.history, previous ? undefined : log);
+    const history = planned ? new History(table, planned) : undefined;
+    const before = {
+      entry: historyEntryOf(found.entry),
+      relation: found.historyRelation,
+      tableExisted: !!found.relation,
+    };
+    const historyIndexes = history ? await evolveHistory(db, history, before, evolution, { ...run, mark }) : [];
+    if (history ?? before.entry) db.session.defer(saveDocument(db, table.id, 'history', history?.entry ?? null));
+
+    const start = previous?.start ?? (await readStart(db, run, evolution, history, found.relation));
+    const skips = settings.skipUnchanged && table.canonicalKey && !table.appended;
+    const upkeep = await tendWorkTables(db, evolution, { first: !previous, keepFingerprints: skips && !start.empty });
+    const gate = await readGate(db, table, shared.erasureSecret);
+    return { ...upkeep, entry, table, history, historyIndexes, mark, start, gate, skips, evolution };
+  });
+
+  const { table, history, start, skips, evolution } = opened;
+  for (const { column, from, to } of evolution.widenings) {
+    log.info({ stream, column, from, to }, `Widened column ${column} of ${label(table)} from ${from} to ${to}.`);
+  }
+  const { missingFields, validateRecords, flattening, deletedAtField } = settings;
+  const decisive = [missingFields, validateRecords, flattening, deletedAtField, history?.entry];
+  const context = JSON.stringify([version, declaration.signature, table.identity, decisive]);
+  const times = { loadTime: run.loadTime, syncStartedAt: start.memory.lastSync };
+  return {
+    ...opened,
+    declaration,
+    keyWidened: evolution.keyWidenings.length > 0,
+    encoder: new RowEncoder(table, declaration, settings, times),
+    fingerprint: skips ? await fingerprinter(context) : undefined,
+  };
+}

@@ -1,0 +1,185 @@
+import { Bookmarks } from '../refresh/bookmarks.js';
+import { StreamWatch } from '../refresh/stream-watch.js';
+import { readBatchFile } from '../singer/batch-files.js';
+import { JsonSyntaxError, JsonTooDeep } from '../singer/json-scan.js';
+import { Lines } from '../singer/lines.js';
+import type { BatchMessage, Message, RecordMessage, SchemaMessage, StateMessage } from '../singer/messages.js';
+import { MessageParser, bareRecord } from '../singer/parser.js';
+import { declare, signatureOf } from '../tables/declaration.js';
+import { NeedsWidening } from '../tables/row-encoder.js';
+import type { Committer } from './committer.js';
+import type { RunContext } from './context.js';
+import { FingerprintBudget } from './fingerprint-budget.js';
+import { StreamLoad } from './stream-load.js';
+
+/** Across all streams. One such amount is being written while the next is read. */
+const COMMIT_BYTES = 12 * 1024 * 1024;
+const MAX_TYPE_WARNINGS = 20;
+/** Saved by a runner, one of these would wipe the bookmarks that it has. */
+const EMPTY_STATE = /^(null|\{\s*\}|\[\s*\]|"")$/;
+
+/** Undefined when there is nothing to wait for, which spares nearly every record a turn of the event loop. */
+type Pause = Promise<void> | undefined;
+
+/** Takes each message of a run where it belongs. */
+export class Router {
+  readonly streams = new Map<string, StreamLoad>();
+  readonly #lines = new Lines();
+  readonly #parser = new MessageParser(this.#lines);
+  readonly #bookmarks = new Bookmarks();
+  readonly #watches = new Map<string, StreamWatch>();
+  /** Streams that sent an ACTIVATE_VERSION since the last STATE. */
+  readonly #activated = new Set<string>();
+  readonly #budget = new FingerprintBudget();
+  readonly #unknownTypes = new Set<string>();
+
+  /** `checkStopped` throws once the run must stop. `isBroken` says whether what comes now may still confirm a refresh. */
+  constructor(
+    readonly context: RunContext,
+    readonly committer: Committer,
+    private readonly checkStopped: () => void,
+    private readonly isBroken: () => boolean,
+  ) {}
+
+  /** With no chunk, the input has ended. */
+  read(chunk: Buffer | undefined): Promise<void> {
+    return this.#eachLine(this.#lines, chunk, () => this.#route(this.#parser.parse()));
+  }
+
+  /** Judges the streams that no STATE has closed, and commits the rest. */
+  async finish(tapSucceeded: boolean): Promise<void> {
+    await this.committer.commitThen();
+    for (const stream of this.streams.values()) await this.#judge(stream, tapSucceeded);
+  }
+
+  async #eachLine(lines: Lines, chunk: Buffer | undefined, handle: () => Pause): Promise<void> {
+    this.committer.noteInput();
+    if (chunk) lines.push(chunk);
+    else lines.finish();
+    while (lines.next()) {
+      const pause = handle();
+      if (!pause) continue;
+      await pause;
+      this.checkStopped();
+      this.committer.noteInput();
+    }
+  }
+
+  #route(message: Message): Pause {
+    switch (message.type) {
+      case 'RECORD':
+        return this.#record(message, this.#lines);
+      case 'STATE':
+        return this.#state(message);
+      case 'SCHEMA':
+        return this.#schema(message);
+      case 'BATCH':
+        return this.#batch(message);
+      case 'ACTIVATE_VERSION':
+        this.#watch(message.stream).noteActivateVersion(message.activateVersion);
+        this.#activated.add(message.stream);
+        return undefined;
+      case 'OTHER':
+        if (this.#unknownTypes.size < MAX_TYPE_WARNINGS && !this.#unknownTypes.has(message.name)) {
+          this.#unknownTypes.add(message.name);
+          this.context.log.warn(
+            { line: this.#lines.number },
+            `Skipping messages of the unknown type ${message.name.slice(0, 40)}.`,
+          );
+        }
+        return undefined;
+    }
+  }
+
+  #record(record: RecordMessage, lines: Lines): Pause {
+    const { committer } = this;
+    const stream = this.streams.get(record.stream) ?? this.#noSchema(record.stream);
+    const { intake } = stream;
+    const before = intake.pendingBytes;
+    try {
+      intake.add(record, lines);
+    } catch (error) {
+      if (error instanceof NeedsWidening) return this.#widenFor(stream, error, record, lines);
+      const guessedWrong = !record.checked && (error instanceof JsonSyntaxError || error instanceof JsonTooDeep);
+      if (guessedWrong) return this.#route(this.#parser.parseInFull());
+      throw error;
+    }
+    committer.noteRecord(stream, intake.pendingBytes - before);
+    if (stream.weigh(record.end - record.start))
+      return committer.commitThen(() => stream.readFingerprints(this.#budget));
+    const isFull = committer.pendingBytes >= COMMIT_BYTES || intake.rows >= this.context.settings.batchSizeRows;
+    return isFull ? committer.commit() : undefined;
+  }
+
+  async #widenFor(stream: StreamLoad, { types }: NeedsWidening, record: RecordMessage, lines: Lines): Promise<void> {
+    this.committer.noteRecord(stream, 0);
+    await this.committer.commitThen(() => stream.reopen(stream.intake.open.declaration, types));
+    await this.#record(record, lines);
+  }
+
+  #state({ value }: StateMessage): Pause {
+    this.#bookmarks.noteState(value);
+    const release = () => {
+      if (value.length > 16 || !EMPTY_STATE.test(value.toString())) this.committer.noteState(value);
+    };
+    if (this.#activated.size === 0) {
+      release();
+      return undefined;
+    }
+    const closed = [...this.#activated]
+      .flatMap((name) => this.streams.get(name) ?? [])
+      .filter(({ refresh }) => refresh.watch.closing);
+    this.#activated.clear();
+    return (async () => {
+      if (closed.some(({ refresh }) => !refresh.judged)) await this.committer.commitThen();
+      for (const stream of closed) await this.#judge(stream, false);
+      release();
+    })();
+  }
+
+  #judge(stream: StreamLoad, tapSucceeded: boolean): Promise<void> {
+    return this.committer.run(async () => {
+      if (!stream.refresh.judged) await stream.judge({ broken: this.isBroken(), tapSucceeded });
+    });
+  }
+
+  #schema(message: SchemaMessage): Pause {
+    const { context, committer } = this;
+    const watch = this.#watch(message.stream);
+    const stream = this.streams.get(message.stream);
+    watch.noteSchema();
+    if (stream?.intake.open.declaration.signature === signatureOf(message)) return undefined;
+    const settings = context.settings.forStream(message.stream);
+    const declaration = declare(message, settings, this.#lines.number);
+    if (stream) return committer.commitThen(() => stream.reopen(declaration));
+    return committer.run(async () => {
+      this.streams.set(message.stream, await StreamLoad.open(context, declaration, settings, watch));
+    });
+  }
+
+  async #batch({ stream, format, manifest }: BatchMessage): Promise<void> {
+    if (!this.streams.has(stream)) this.#noSchema(stream);
+    for (const file of manifest) {
+      const lines = new Lines(file);
+      const handle = () => this.#record(bareRecord(lines, stream), lines);
+      for await (const chunk of readBatchFile(file, format, { stream, line: this.#lines.number })) {
+        this.checkStopped();
+        await this.#eachLine(lines, chunk, handle);
+      }
+      await this.#eachLine(lines, undefined, handle);
+    }
+  }
+
+  #watch(stream: string): StreamWatch {
+    if (!this.#watches.has(stream)) this.#watches.set(stream, new StreamWatch(stream, this.#bookmarks));
+    return this.#watches.get(stream)!;
+  }
+
+  #noSchema(stream: string): never {
+    throw this.#lines.error(
+      'records came before the SCHEMA of their stream',
+      'The tap must send a SCHEMA first.',
+      stream,
+    );
+  }
+}

@@ -1,0 +1,176 @@
+// Writes a stream's rows, and their history, by the cheapest way that is right for the table.
+import type { StreamSettings } from '../config/types.js';
+import { canCopyVersions, copyFirstVersions } from '../history/first-versions.js';
+import { createLateRecords, keepLateRecords, lateRecords, stageLastWords } from '../history/late-records.js';
+import { versioning, writeVersions } from '../history/versioning.js';
+import { isDatabaseError } from '../postgres/errors.js';
+import type { Sql } from '../postgres/sql.js';
+import type { Refresh } from '../refresh/refresh.js';
+import type { Batch } from '../tables/batch.js';
+import { Fingerprints } from '../tables/fingerprints.js';
+import { type Action, type MergeResult, NEWEST_KEYS, type Round, merge } from '../tables/merge.js';
+import { arrangeRounds } from '../tables/rounds.js';
+import { type Staged, appendStaged, canCopyDirectly, copyRows, stageRows } from '../tables/stage.js';
+import type { WorkTable } from '../tables/work-tables.js';
+import type { RunContext } from './context.js';
+import type { OpenTable } from './open-table.js';
+import type { StreamSummary } from './summary.js';
+
+export class RowWriter {
+  hasFingerprints = false;
+  /** While it is true, no record can meet a stored row without Postgres refusing it. */
+  #copies: boolean;
+  #indexesToMake: Sql[] = [];
+  #late: WorkTable | undefined;
+
+  constructor(
+    readonly context: RunContext,
+    readonly settings: StreamSettings,
+    readonly refresh: Refresh,
+    readonly summary: StreamSummary,
+    { table, start }: OpenTable,
+  ) {
+    this.#copies = table.appended || start.empty;
+  }
+
+  /** Call it each time the table is opened. */
+  adopt({ hasFingerprints, historyIndexes }: OpenTable): void {
+    this.hasFingerprints = hasFingerprints;
+    this.#indexesToMake = historyIndexes;
+  }
+
+  async startFingerprints({ table }: OpenTable): Promise<void> {
+    const fingerprints = new Fingerprints(this.context.db, table);
+    await this.context.db.session.script(fingerprints.create());
+    this.hasFingerprints = true;
+    this.#indexesToMake = [...this.#indexesToMake, fingerprints.ensureIndex()];
+  }
+
+  /** Commits the batch's first rows, as a rule all of them, and says how many. */
+  async write(open: OpenTable, batch: Batch): Promise<number> {
+    const { db } = this.context;
+    const { table, encoder, history } = open;
+    const isPlain = table.appended || !batch.rows.some((row) => row.isDelete);
+    if (this.#copies && isPlain && canCopyDirectly(table, encoder.columns) && (!history || canCopyVersions(history))) {
+      try {
+        return await this.#commit(open, batch, batch.rows.length, () => this.#copy(open, batch));
+      } catch (error) {
+        // Most often a key came twice. The merge takes that, and meets any other trouble again.
+        if (!isDatabaseError(error)) throw error;
+      }
+    }
+    if (table.appended) {
+      return this.#commit(open, batch, batch.rows.length, async () => {
+        db.session.defer(...appendStaged(table, await stageRows(db, table, encoder.columns, batch)));
+        return allInserted(batch);
+      });
+    }
+
+    this.#copies = false;
+    await this.#prepareToMerge(open);
+    const rounds = arrangeRounds(batch, !history && this.settings.skipUnchanged);
+    return this.#commit(open, rounds, rounds.covered, async () => {
+      const result = await this.#merge(open, await stageRows(db, table, encoder.columns, rounds), false);
+      result.counts.set('updated', (result.counts.get('updated') ?? 0) + rounds.replaced - rounds.repeated);
+      return result;
+    });
+  }
+
+  /** For the transaction that applies a full refresh. */
+  async giveLastWord(open: OpenTable): Promise<void> {
+    const { history, encoder } = open;
+    const { seen } = this.refresh;
+    if (!history?.updatedAt || !seen || !this.#late || this.summary.late === 0) return;
+    const { counts } = await this.#merge(
+      open,
+      stageLastWords(this.context.db, history, encoder.columns, seen.records),
+      true,
+    );
+    for (const [action, count] of counts) {
+      this.summary[action] += count;
+      this.summary.late -= count;
+    }
+  }
+
+  async makeIndexes(): Promise<void> {
+    await this.context.db.session.script(this.#indexesToMake);
+    this.#indexesToMake = [];
+  }
+
+  /** Statements that drop what was kept only for the refresh. */
+  release(): Sql[] {
+    const kept = [this.#late, this.refresh.seen?.work].flatMap((work) => work?.drop() ?? []);
+    this.#late = this.refresh.seen = undefined;
+    return kept;
+  }
+
+  async #prepareToMerge({ history }: OpenTable): Promise<void> {
+    await this.makeIndexes();
+    if (!history?.updatedAt || !this.refresh.seen || this.#late) return;
+    const late = lateRecords(this.context.db, history);
+    await this.context.db.session.script(createLateRecords(late, history));
+    this.#late = late;
+  }
+
+  async #commit(
+    { table }: OpenTable,
+    { rows }: Batch,
+    records: number,
+    work: () => Promise<MergeResult>,
+  ): Promise<number> {
+    const { session } = this.context.db;
+    const deleted = new Set(rows.flatMap((row) => (row.isDelete ? row.keyHash : [])));
+    const { counts, committed } = await session.transaction(async () => {
+      const { counts, newestKeys } = await work();
+      const memory = this.refresh.afterRows(
+        table,
+        counts.get('inserted') ?? 0,
+        table.appended ? [] : newestKeys,
+        deleted,
+      );
+      session.defer(memory.statement);
+      return { counts, committed: memory.committed };
+    });
+    committed();
+    this.summary.unchanged += records;
+    for (const [action, count] of counts) {
+      this.summary.unchanged -= count;
+      this.summary[action] += count;
+    }
+    return records;
+  }
+
+  async #copy({ table, encoder, history, mark }: OpenTable, batch: Batch): Promise<MergeResult> {
+    const { db, run } = this.context;
+    await copyRows(db, table, encoder.columns, batch);
+    if (history) await copyFirstVersions(db, history, { ...run, mark }, batch);
+    if (this.hasFingerprints) await new Fingerprints(db, table).copy(batch);
+    return allInserted(batch);
+  }
+
+  #merge({ table, history, mark }: OpenTable, staged: Staged, lastWord: boolean): Promise<MergeResult> {
+    const { db, run } = this.context;
+    const writer = { ...run, mark };
+    const late = lastWord ? undefined : this.#late;
+    const after = (round: Round) => [
+      ...(history ? writeVersions(history, writer, round, staged.partial) : []),
+      ...(history?.updatedAt && late ? [keepLateRecords(late, history, staged.columns, round)] : []),
+      ...(this.hasFingerprints ? new Fingerprints(db, table).afterMerge(round) : []),
+      ...(this.refresh.seen ? [this.refresh.seen.noteAdded(table, round)] : []),
+    ];
+    const { hardDelete: removes, skipUnchanged } = this.settings;
+    return merge(db, table, staged, {
+      removes,
+      skipUnchanged,
+      versioning: history && versioning(history, writer, lastWord),
+      after,
+    });
+  }
+}
+
+function allInserted({ rows }: Batch): MergeResult {
+  return {
+    counts: new Map<Action, number>([['inserted', rows.length]]),
+    newestKeys: rows.slice(-NEWEST_KEYS).map((row) => row.keyHash),
+  };
+}

@@ -1,0 +1,171 @@
+import { InputError } from '../common/errors.js';
+import type { StreamSettings } from '../config/types.js';
+import { describeError, explain, isDataError } from '../postgres/errors.js';
+import { Refresh, deletesMissingRows } from '../refresh/refresh.js';
+import type { StreamWatch } from '../refresh/stream-watch.js';
+import type { Evidence } from '../refresh/verdict.js';
+import { type Batch, returnBuffer } from '../tables/batch.js';
+import type { Declaration } from '../tables/declaration.js';
+import { Fingerprints } from '../tables/fingerprints.js';
+import { label } from '../tables/names.js';
+import { storeReject } from '../tables/rejects.js';
+import type { RunContext } from './context.js';
+import type { FingerprintBudget } from './fingerprint-budget.js';
+import { Intake, type Work } from './intake.js';
+import { type OpenTable, openTable } from './open-table.js';
+import { logOutcome } from './outcome-log.js';
+import { RowWriter } from './row-writer.js';
+import { type StreamSummary, newStreamSummary } from './summary.js';
+
+/** Input is weighed in records of about this size, so that a few large documents count like many small rows. */
+const BYTES_PER_UNIT = 2048;
+/** Below this, comparing every row in Postgres costs less than keeping fingerprints. */
+const FINGERPRINTS_PAY_FROM = 1000;
+/** Reading a table's fingerprints is put off until the run has sent this share of it, since it may stop short. */
+const SHARE_BEFORE_READING = { fromBookmark: 0.1, otherwise: 0.005 };
+
+/** One stream in one run. Its async methods use the database, so the caller runs them one at a time. */
+export class StreamLoad {
+  readonly summary: StreamSummary;
+  readonly refresh: Refresh;
+  readonly intake: Intake;
+  stoppedByGuard = false;
+  readonly #writer: RowWriter;
+  /** Of the input since the table was last opened. */
+  #weight = 0;
+  #readFingerprintsAt = FINGERPRINTS_PAY_FROM;
+
+  private constructor(
+    readonly context: RunContext,
+    readonly settings: StreamSettings,
+    watch: StreamWatch,
+    open: OpenTable,
+  ) {
+    this.summary = newStreamSummary(watch.stream, label(open.table));
+    this.refresh = new Refresh(context.db, context.run, settings, watch, open.start);
+    this.intake = new Intake(context, settings, this.refresh, this.summary, open);
+    this.#writer = new RowWriter(context, settings, this.refresh, this.summary, open);
+    this.#writer.adopt(open);
+  }
+
+  static async open(context: RunContext, declaration: Declaration, settings: StreamSettings, watch: StreamWatch) {
+    const open = await explained(watch.stream, openTable(context, { declaration, settings }));
+    return new StreamLoad(context, settings, watch, open);
+  }
+
+  /** For a new SCHEMA, or a value that needs a wider column. All that was taken in must be written first. */
+  async reopen(declaration: Declaration, needed?: ReadonlyMap<string, string>): Promise<void> {
+    const { context, settings, intake } = this;
+    const open = await explained(
+      declaration.stream,
+      openTable(context, { declaration, settings, previous: intake.open, needed }),
+    );
+    if (open.keyWidened) this.refresh.forgetKeys();
+    this.#writer.adopt(open);
+    intake.open = open;
+    intake.known = undefined;
+    this.#weight = 0;
+    this.#readFingerprintsAt = FINGERPRINTS_PAY_FROM;
+  }
+
+  /** Counts a record of that size. True when it is time for `readFingerprints`. */
+  weigh(bytes: number): boolean {
+    this.#weight += 1 + bytes / BYTES_PER_UNIT;
+    if (this.#weight < this.#readFingerprintsAt) return false;
+    const { start, watch } = this.refresh;
+    const share = SHARE_BEFORE_READING[watch.beganFromBookmark ? 'fromBookmark' : 'otherwise'];
+    const due = this.#weight >= start.memory.rows * share;
+    this.#readFingerprintsAt = due ? Infinity : start.memory.rows * share;
+    return due && !start.empty && this.intake.open.hasFingerprints;
+  }
+
+  /** All that was taken in must be written first. */
+  async readFingerprints(budget: FingerprintBudget): Promise<void> {
+    const stored = new Fingerprints(this.context.db, this.intake.open.table);
+    this.intake.known = await stored.read(budget.claim(this.intake, await stored.count()));
+  }
+
+  write(work: Work): Promise<void> {
+    return explained(this.summary.stream, this.#write(work));
+  }
+
+  /** Decides what the stream's missing rows are. All that was taken in must be written first. */
+  async judge(end: Pick<Evidence, 'broken' | 'tapSucceeded'>): Promise<void> {
+    const { summary, refresh, intake, context } = this;
+    const { open } = intake;
+    intake.known = undefined;
+    await this.#writer.makeIndexes();
+    const added = summary.inserted + summary.returned - summary.deleted;
+    const concluding = refresh.conclude(open, end, added, () => this.#writer.giveLastWord(open));
+    const outcome = await explained(summary.stream, concluding);
+    await context.db.session.script(this.#writer.release());
+    if (!deletesMissingRows(this.settings)) return;
+    summary.refresh = outcome.kind === 'not-full' ? 'none' : outcome.kind;
+    if (outcome.kind === 'applied') summary.deleted += outcome.missing;
+    if (outcome.kind === 'held') summary.held = outcome.missing;
+    this.stoppedByGuard = outcome.kind === 'held' && outcome.why === 'guard' && outcome.confirmed;
+    logOutcome(context.log, summary, outcome, refresh);
+  }
+
+  /** Leaves nothing behind, however the run ended. */
+  async close(): Promise<void> {
+    await this.context.db.session.script(this.#writer.release());
+    await this.#writer.makeIndexes();
+  }
+
+  async #write({ open, batch, keys, rejects }: Work): Promise<void> {
+    const { db, run } = this.context;
+    if (keys.count > 0) await this.refresh.noteSent(open.table, keys);
+    if (rejects.length > 0) {
+      await db.session.transaction(async () => {
+        for (const reject of rejects) await storeReject(db, open.entry, run.number, reject);
+      });
+    }
+    if (open.fingerprint && !this.#writer.hasFingerprints && this.#weight >= FINGERPRINTS_PAY_FROM) {
+      await this.#writer.startFingerprints(open);
+    }
+    if (batch.rows.length === 0) await this.refresh.saveLearnt(open.table);
+    await this.#writeRows(open, batch);
+    returnBuffer(batch.buffer);
+  }
+
+  /** Postgres does not say which row it refused, so a batch that fails is halved until one row is left. */
+  async #writeRows(open: OpenTable, { buffer, rows }: Batch): Promise<void> {
+    for (let rest = rows; rest.length > 0;) {
+      try {
+        rest = rest.slice(await this.#writer.write(open, { buffer, rows: rest }));
+      } catch (error) {
+        if (!isDataError(error)) throw error;
+        const half = Math.ceil(rest.length / 2);
+        if (rest.length === 1)
+          await this.#refuse(open, rest[0]!, `Postgres refused the row: ${describeError(error)}`, error.column);
+        else await this.#writeRows(open, { buffer, rows: rest.slice(0, half) });
+        rest = rest.slice(half);
+      }
+    }
+  }
+
+  async #refuse(
+    { entry, table }: OpenTable,
+    { origin }: Batch['rows'][number],
+    reason: string,
+    column?: string,
+  ): Promise<void> {
+    const { context, summary } = this;
+    const { file, line, source } = origin;
+    const at = { stream: summary.stream, file, line, column };
+    if (this.settings.onInvalidRecord === 'fail') {
+      throw new InputError(at, reason, 'Fix the record or the table, or set on_invalid_record to reject.');
+    }
+    context.countReject(at, reason);
+    summary.rejected++;
+    if (table.appended) this.refresh.lostKey = true;
+    if (source) await storeReject(context.db, entry, context.run.number, { lineNumber: line, reason, source });
+  }
+}
+
+function explained<T>(stream: string, work: Promise<T>): Promise<T> {
+  return work.catch((error: unknown) => {
+    throw explain(error, `load stream ${stream}`);
+  });
+}

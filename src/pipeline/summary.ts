@@ -1,0 +1,63 @@
+/** What a run did to one stream. Each record is in exactly one of the counts from `inserted` to `erased`. */
+export interface StreamSummary {
+  stream: string;
+  /** `schema.table`. */
+  table: string;
+  records: number;
+  inserted: number;
+  updated: number;
+  unchanged: number;
+  /** Deleted rows that are live again. */
+  returned: number;
+  /** By a delete record. Rows that a full refresh lacked, which have no record, are counted here too. */
+  deleted: number;
+  /** Older than the stored row, so they went only into history, if anywhere. */
+  late: number;
+  rejected: number;
+  /** Dropped on arrival, because their keys were erased. */
+  erased: number;
+  redacted: number;
+  /** Missing rows whose deletes wait for `finalize`. */
+  held: number;
+  /** NULs and lone surrogates that became U+FFFD. */
+  replacedCharacters: number;
+  /** What came of it as a full refresh. */
+  refresh: 'none' | 'applied' | 'held' | 'broken';
+}
+
+export interface Summary {
+  /** What `finalize --run` takes. */
+  run: number;
+  streams: StreamSummary[];
+  /** The last STATE value whose records are all committed, as JSON. */
+  state: string | undefined;
+  /** The guard held the deletes of a confirmed refresh. The command exits 4. */
+  stoppedByGuard: boolean;
+}
+
+export const newStreamSummary = (stream: string, table: string): StreamSummary => ({
+  stream,
+  table,
+  records: 0,
+  inserted: 0,
+  updated: 0,
+  unchanged: 0,
+  returned: 0,
+  deleted: 0,
+  late: 0,
+  rejected: 0,
+  erased: 0,
+  redacted: 0,
+  held: 0,
+  replacedCharacters: 0,
+  refresh: 'none',
+});
+
+const MAIN_COUNTS = ['inserted', 'updated', 'unchanged', 'deleted', 'returned', 'held'] as const;
+const RARE_COUNTS = ['late', 'rejected', 'erased', 'redacted'] as const;
+
+/** The counts worth showing for these streams. */
+export const countsToShow = (streams: StreamSummary[]) => [
+  ...MAIN_COUNTS,
+  ...RARE_COUNTS.filter((name) => streams.some((stream) => stream[name] > 0)),
+];

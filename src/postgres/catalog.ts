@@ -1,0 +1,70 @@
+import type { Database } from './database.js';
+import type { Result } from './session.js';
+import { type Sql, sql } from './sql.js';
+
+export interface CatalogColumn {
+  name: string;
+  /** As format_type prints it. A domain is given as the type beneath it. */
+  type: string;
+  position: number;
+  /** False under a collation that takes different strings for equal. */
+  deterministic: boolean;
+}
+
+export interface CatalogIndex {
+  name: string;
+  /** Empty unless it is unique over plain columns of every row. */
+  uniqueOn: string[];
+  primary: boolean;
+}
+
+/** What the catalog says of a table. */
+export interface Relation {
+  oid: number;
+  /** False for a view, an index or the like. */
+  isTable: boolean;
+  rowEstimate: number;
+  columns: CatalogColumn[];
+  indexes: CatalogIndex[];
+  /** Its distribution column on Citus. */
+  distributedBy: string | null;
+}
+
+/** A query for `toRelation`, so that several can share a round trip. */
+export function relationQuery({ hasCitus }: Database, { schema, name }: { schema: string; name: string }): Sql {
+  const distribution = sql`(
+    SELECT column_to_column_name(logicalrelid, partkey) FROM pg_dist_partition
+    WHERE logicalrelid = c.oid AND partmethod = 'h')`;
+  return sql`
+    SELECT c.oid::bigint, c.relkind IN ('r', 'p') AS "isTable", greatest(c.reltuples, 0)::bigint AS "rowEstimate",
+      (SELECT coalesce(json_agg(json_build_object(
+          'name', a.attname,
+          'position', a.attnum,
+          'type', (SELECT CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod)
+                          ELSE format_type(a.atttypid, a.atttypmod) END
+                   FROM pg_type AS t WHERE t.oid = a.atttypid),
+          'deterministic', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true)
+        ) ORDER BY a.attnum), '[]')
+       FROM pg_attribute AS a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) AS columns,
+      (SELECT coalesce(json_agg(json_build_object(
+          'name', (SELECT relname FROM pg_class WHERE oid = i.indexrelid),
+          'primary', i.indisprimary,
+          'uniqueOn', ARRAY(
+            SELECT attname FROM pg_attribute
+            WHERE attrelid = c.oid AND attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+              AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL)
+        )), '[]')
+       FROM pg_index AS i WHERE i.indrelid = c.oid) AS indexes,
+      ${hasCitus ? distribution : sql`NULL`} AS "distributedBy"
+    FROM pg_class AS c
+    WHERE c.relname = ${name} AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = ${schema})`;
+}
+
+export const toRelation = (result: Result | undefined) => result?.rows[0] as Relation | undefined;
+
+export async function readRelation(db: Database, name: { schema: string; name: string }) {
+  return toRelation((await db.session.script([relationQuery(db, name)]))[0]);
+}
+
+export const findColumn = (relation: Relation | undefined, name: string) =>
+  relation?.columns.find((column) => column.name === name);

@@ -1,0 +1,11 @@
+import { type Sql, sql } from './sql.js';
+
+/** Has Citus spread a table over its workers. Rows with equal keys in colocated tables are on the same one. */
+export function distribute(table: Sql, column: string, colocateWith?: Sql): Sql {
+  const colocation = colocateWith?.inlined() ?? 'default';
+  return sql`SELECT create_distributed_table(${table.inlined()}, ${column}, colocate_with => ${colocation})`;
+}
+
+/** For a table that had rows. Citus leaves a copy of them on the coordinator, where no erasure would find it. */
+export const dropLocalCopy = (table: Sql): Sql =>
+  sql`SELECT truncate_local_data_after_distributing_table(${table.inlined()})`;

@@ -1,0 +1,54 @@
+import { UsageError } from '../common/errors.js';
+import type { Log } from '../common/log.js';
+import type { Settings } from '../config/types.js';
+import { connect } from './connect.js';
+import { SqlState, explain, isDatabaseError } from './errors.js';
+import { FORMAT, migrate, storedFormat } from './migrations.js';
+import type { Session } from './session.js';
+import { type Sql, sql } from './sql.js';
+
+/** A session, and what the loader must know of the database behind it. */
+export interface Database {
+  session: Session;
+  metadataSchema: string;
+  /** A table of the bookkeeping. */
+  meta: (name: string) => Sql;
+  /** False only for a command that reads, before the first load. */
+  hasBookkeeping: boolean;
+  hasCitus: boolean;
+  allowsTemporaryTables: boolean;
+  lockTimeoutSeconds: number;
+}
+
+async function open(session: Session, settings: Settings, access: 'load' | 'use'): Promise<Database> {
+  const { metadataSchema, lockTimeoutSeconds } = settings;
+  const { rows } = await session.query<Pick<Database, 'hasCitus' | 'allowsTemporaryTables'>>(sql`
+    SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
+           has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables"`);
+  const meta = (name: string) => sql.id(metadataSchema, name);
+  const db = { session, metadataSchema, meta, lockTimeoutSeconds, hasBookkeeping: true, ...rows[0]! };
+  const format = await storedFormat(db).catch((error: unknown) => {
+    if (!isDatabaseError(error, SqlState.InsufficientPrivilege)) throw error;
+    const problem = `This role cannot read the bookkeeping in schema ${metadataSchema}`;
+    throw new UsageError(problem, 'Grant it access, or set metadata_schema to a schema that it owns.');
+  });
+  if (format === 0 && access === 'use') return { ...db, hasBookkeeping: false };
+  if (format < FORMAT) await migrate(db);
+  return db;
+}
+
+/** Connects, brings the bookkeeping up to date, and disconnects after `work`. Only a load creates the bookkeeping. */
+export async function withDatabase<T>(
+  settings: Settings,
+  { log, access }: { log: Log; access: 'load' | 'use' },
+  work: (db: Database) => Promise<T>,
+): Promise<T> {
+  const session = await connect(settings.connection, { lockTimeoutSeconds: settings.lockTimeoutSeconds, log });
+  try {
+    return await work(await open(session, settings, access));
+  } catch (error) {
+    throw explain(error);
+  } finally {
+    await session.close();
+  }
+}

@@ -1,0 +1,56 @@
+import pg from 'pg';
+import { DatabaseFailure } from '../common/errors.js';
+
+export const SqlState = {
+  NotSupported: '0A000',
+  UniqueViolation: '23505',
+  NotNullViolation: '23502',
+  ReadOnly: '25006',
+  Deadlock: '40P01',
+  InsufficientPrivilege: '42501',
+  DuplicateTable: '42P07',
+  InvalidTableDefinition: '42P16',
+  LockNotAvailable: '55P03',
+} as const;
+
+const DATA_PROBLEMS = new Map([
+  ['22001', 'a text is too long for its column'],
+  ['22003', 'a number is out of range'],
+  ['22007', 'a value is not a date or time'],
+  ['22008', 'a date or time is out of range'],
+  ['22P02', "a value is not valid for its column's type"],
+  ['22P03', "a value is not valid for its column's type"],
+  ['22P05', "a character is not in the database's encoding"],
+]);
+
+const REMEDIES = new Map<string, string>([
+  [SqlState.InsufficientPrivilege, 'Grant that to the role in the user setting, or load into a schema that it owns.'],
+  [SqlState.LockNotAvailable, 'Another session holds a lock on the table. Wait for it, or raise lock_timeout.'],
+  [SqlState.ReadOnly, 'Connect to the primary server, as a role that may write.'],
+  [SqlState.Deadlock, 'Another session locked the same tables in another order. Run it again.'],
+]);
+
+export const isDatabaseError = (error: unknown, ...states: string[]): error is pg.DatabaseError =>
+  error instanceof pg.DatabaseError && (states.length === 0 || states.includes(error.code ?? ''));
+
+const raisedByTrigger = (error: pg.DatabaseError) => error.routine === 'exec_stmt_raise';
+
+/** Whether a row's values are at fault: bad data, a constraint, a size limit, a view's check, or a trigger's veto. */
+export const isDataError = (error: unknown): error is pg.DatabaseError =>
+  isDatabaseError(error) && (/^(22|23|44|54)/.test(error.code ?? '') || raisedByTrigger(error));
+
+/** What Postgres said, less anything that could quote a value. */
+export function describeError(error: pg.DatabaseError): string {
+  const code = error.code ?? '';
+  let text = error.message;
+  if (raisedByTrigger(error)) text = 'a trigger or function raised an error';
+  else if (code.startsWith('22')) text = DATA_PROBLEMS.get(code) ?? 'a value is not valid';
+  return `${text} (SQLSTATE ${code})`;
+}
+
+/** An error from Postgres as one that is safe to log; any other as it is. */
+export function explain(error: unknown, doing?: string): unknown {
+  if (!isDatabaseError(error)) return error;
+  const remedy = REMEDIES.get(error.code ?? '') ?? "The server's log has more; mend the cause and run it again.";
+  return new DatabaseFailure(`Postgres refused${doing ? ` to ${doing}` : ''}: ${describeError(error)}`, remedy);
+}

@@ -1,0 +1,17 @@
+import { createHash } from 'node:crypto';
+import { type Sql, sql } from './sql.js';
+
+const digest = (parts: string[]) =>
+  createHash('sha256')
+    .update(JSON.stringify(['target-scd', ...parts]))
+    .digest();
+
+const lockKey = (parts: string[]) => sql`${digest(parts).readBigInt64BE().toString()}::bigint`;
+
+/** Held until the connection ends, so a loader that is killed leaves no lock behind. */
+export const lockForSession = (...parts: string[]): Sql => sql`SELECT pg_advisory_lock(${lockKey(parts)})`;
+
+export const lockForTransaction = (...parts: string[]): Sql => sql`SELECT pg_advisory_xact_lock(${lockKey(parts)})`;
+
+/** The first half of a two-part lock key, which `pg_locks` shows as `classid`. */
+export const lockClass = (...parts: string[]): number => digest(parts).readUInt32BE() >>> 1;

@@ -1,0 +1,119 @@
+// Which live rows a refresh did not carry, and deleting them.
+import { type History, instant } from '../history/history.js';
+import { recordDeletes } from '../history/versions.js';
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { Fingerprints } from '../tables/fingerprints.js';
+import {
+  type Column,
+  SYNC_STARTED_AT,
+  type Side,
+  type Table,
+  named,
+  sameKey,
+  slotList,
+  slotted,
+  valueList,
+} from '../tables/table.js';
+import { fromInstant } from '../tables/types.js';
+import { WorkTable, valueColumns } from '../tables/work-tables.js';
+
+const [stored, seen] = [named('stored'), slotted('seen')];
+const isLive = ({ deletedAt }: Table) => sql`${stored(deletedAt)} IS NULL`;
+
+export async function countOf({ session }: Database, rows: Sql): Promise<number> {
+  return (await session.script([sql`SELECT count(*) FROM ${rows}`]))[0]!.rows[0]!.count as number;
+}
+
+/** Whether a row's values in `scope` occur together in `extract`, which is the rest of a query over `carried`. */
+function inScope({ key }: Table, scope: Column[], side: Side, extract: Sql): Sql {
+  if (scope.length === 0) return sql`true`;
+  // In an array NULL equals NULL, and unlike IS NOT DISTINCT FROM that can be hashed.
+  const values = (of: Side) =>
+    sql.join(scope.map((column) => (key.includes(column) ? of(column) : sql`ARRAY[${of(column)}]`)));
+  return sql`(${values(side)}) IN (SELECT DISTINCT ${values(named('carried'))} ${extract})`;
+}
+
+export interface Missing {
+  /** A table of the key's slots, for the caller's transaction. */
+  keys: WorkTable;
+  count: number;
+  /** All live rows now; not counted if none is missing. */
+  live: number;
+}
+
+export async function findMissing(
+  db: Database,
+  table: Table,
+  history: History | undefined,
+  seenKeys: Sql,
+  scope: Column[],
+) {
+  const keys = new WorkTable(db, table, 'keys');
+  const extract = sql`FROM ${table.ref} AS carried JOIN ${seenKeys} AS seen ON ${sameKey(table, seen, named('carried'))}`;
+  const collect = async (source: Sql, side: Side, live: Sql) => {
+    const [inserted] = await db.session.script([
+      sql`
+        INSERT INTO ${keys.ref}
+        SELECT ${valueList(table.key, side)} FROM ${source}
+        WHERE ${live} AND ${inScope(table, scope, side, extract)}
+          AND NOT EXISTS (SELECT FROM ${seenKeys} AS seen WHERE ${sameKey(table, seen, side)})`,
+    ]);
+    return inserted!.count;
+  };
+  db.session.defer(...keys.create(valueColumns(table.key)));
+  let count = await collect(sql`${table.ref} AS stored`, stored, isLive(table));
+  const closesVersions = history && history.mode !== 'ignore' && scope.every((column) => table.data.includes(column));
+  let live = count > 0 || closesVersions ? await countOf(db, sql`${table.ref} AS stored WHERE ${isLive(table)}`) : 0;
+
+  // A row that was removed by hand is still live in history, until a refresh shows that it is gone.
+  if (closesVersions) {
+    const v = history.version('v');
+    const liveVersions = await countOf(db, sql`${history.ref} AS v WHERE ${v.isLive}`);
+    const hasNoRow = sql`NOT EXISTS (SELECT FROM ${table.ref} AS stored WHERE ${sameKey(table, stored, v.value)})`;
+    if (liveVersions > live)
+      count += await collect(sql`${history.ref} AS v`, v.value, sql`${v.isLive} AND ${hasNoRow}`);
+    live = Math.max(live, liveVersions);
+  }
+  return { keys, count, live } satisfies Missing;
+}
+
+/** In a table with no key: the live rows, as `stored`, of runs before the one that wrote `sync`. */
+export function fromEarlierRuns(table: Table, sync: number, scope: Column[]): Sql {
+  const syncOf = (alias: string) => sql`${sql.raw(alias)}.${sql.id(SYNC_STARTED_AT)}`;
+  const extract = sql`FROM ${table.ref} AS carried WHERE ${syncOf('carried')} = ${sync}`;
+  return sql`${isLive(table)} AND (${syncOf('stored')} >= ${sync}) IS NOT TRUE AND ${inScope(table, scope, stored, extract)}`;
+}
+
+export interface Deletion {
+  loadTime: string;
+  /** Rows are removed, not stamped. */
+  removes: boolean;
+}
+
+/** Deletes the rows, as `stored`, that meet `where`, which can use the table `using`. */
+export function deleteRows(table: Table, { loadTime, removes }: Deletion, where: Sql, using?: Sql): Sql {
+  const { ref, deletedAt } = table;
+  if (removes) return sql`DELETE FROM ${ref} AS stored ${using ? sql`USING ${using}` : sql.empty} WHERE ${where}`;
+  return sql`
+    UPDATE ${ref} AS stored SET ${deletedAt.id} = ${fromInstant(instant(loadTime), deletedAt.type)}
+    ${using ? sql`FROM ${using}` : sql.empty} WHERE ${where}`;
+}
+
+/** Deletes the rows with `keys`, which has the key's slots, from the table, its history and its fingerprints. */
+export async function deleteKeys(
+  db: Database,
+  table: Table,
+  history: History | undefined,
+  keys: Sql,
+  how: Deletion & { mark: number },
+) {
+  const fingerprints = new Fingerprints(db, table);
+  const deletes = sql`(SELECT ${slotList(table.key)}, ${instant(how.loadTime)} AS at FROM ${keys} AS gone)`;
+  const results = await db.session.script([
+    deleteRows(table, how, sql`${sameKey(table, stored, slotted('gone'))} AND ${isLive(table)}`, sql`${keys} AS gone`),
+    ...(history ? recordDeletes(history, deletes, how.mark) : []),
+    sql`SELECT ${fingerprints.work.exists()} AS found`,
+  ]);
+  if (results.at(-1)!.rows[0]!.found) db.session.defer(fingerprints.clear(keys));
+}

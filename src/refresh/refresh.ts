@@ -1,0 +1,210 @@
+import { UsageError } from '../common/errors.js';
+import type { StreamSettings } from '../config/types.js';
+import type { History } from '../history/history.js';
+import type { Database } from '../postgres/database.js';
+import type { Run } from '../postgres/runs.js';
+import type { Declaration } from '../tables/declaration.js';
+import { columnName } from '../tables/names.js';
+import type { Table } from '../tables/table.js';
+import { HeldKeys, scopeColumns } from './holds.js';
+import { KeyTrail } from './key-trail.js';
+import { type Memory, VERSIONS_KEPT, saveMemory, withNewKeys, withoutKeys } from './memory.js';
+import { SeenKeys, type SentKeys } from './seen-keys.js';
+import { settle, withRunDiscounted } from './settle.js';
+import { NO_SHORTFALL, type Shortfall, keyedShortfall, keylessShortfall } from './shortfall.js';
+import type { StreamWatch } from './stream-watch.js';
+import { type Evidence, type HoldReason, type Verdict, judge } from './verdict.js';
+
+/** The table as it is at the moment. A new SCHEMA can change it during a run. */
+export interface Subject {
+  table: Table;
+  history: History | undefined;
+  declaration: Declaration;
+  mark: number;
+}
+
+/** The table as the run found it. */
+export interface Start {
+  memory: Memory;
+  empty: boolean;
+  hasHold: boolean;
+}
+
+export type Outcome =
+  | Exclude<Verdict, { kind: 'full' }>
+  | { kind: 'broken'; why: 'keys-lost' }
+  | { kind: 'applied'; missing: number }
+  | { kind: 'held'; missing: number; why: HoldReason; confirmed: boolean };
+
+export const deletesMissingRows = ({ loadMethod }: StreamSettings) =>
+  loadMethod !== 'upsert' && loadMethod !== 'append-only';
+
+export function checkScope({ stream, fields }: Declaration, { refreshScope }: StreamSettings): void {
+  const unknown = refreshScope.find((name) => !fields.some(({ column }) => column === columnName(name)));
+  if (unknown === undefined) return;
+  throw new UsageError(`refresh_scope names ${unknown}, which stream ${stream} does not have`, 'Name its fields.');
+}
+
+/** One stream in one run, as a full refresh that it may turn out to be. */
+export class Refresh {
+  readonly trail: KeyTrail;
+  /** Made when the first keys come, unless the run cannot be one that deletes. */
+  seen: SeenKeys | undefined;
+  judged = false;
+  /** A rejected record had no readable key, so no one knows which row it was. */
+  lostKey = false;
+  #memory: Memory;
+  #hasHold: boolean;
+
+  constructor(
+    readonly db: Database,
+    readonly run: Run,
+    readonly settings: StreamSettings,
+    readonly watch: StreamWatch,
+    readonly start: Start,
+  ) {
+    this.trail = new KeyTrail(start.memory);
+    this.#memory = start.memory;
+    this.#hasHold = start.hasHold;
+  }
+
+  /** Whether `noteSent` needs the keys of records. Ask after the first record. */
+  get needsKeys(): boolean {
+    return this.#hasHold || this.#mayDelete;
+  }
+
+  get #mayDelete(): boolean {
+    const { settings, start, watch } = this;
+    const mayBeFull = settings.fullRefresh !== false && !watch.beganFromBookmark;
+    return !this.judged && !start.empty && deletesMissingRows(settings) && mayBeFull;
+  }
+
+  /** Call it before the records' rows are written, so that no row is ever both loaded and held. */
+  async noteSent(table: Table, keys: SentKeys): Promise<void> {
+    if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
+    if (this.#mayDelete) await (await this.#seenKeys(table)).add(table, keys);
+  }
+
+  /** For the transaction that wrote some rows. Call `committed` once that is done. */
+  afterRows(table: Table, inserted: number, newest: number[], deleted: ReadonlySet<number>) {
+    const memory = withNewKeys({ ...this.#learnt(), rows: this.#memory.rows + inserted }, newest, deleted);
+    return { statement: saveMemory(this.db, table.id, memory), committed: () => (this.#memory = memory) };
+  }
+
+  /** For a batch that wrote no row. The next run may still go on from its STATE, and must be known for that. */
+  async saveLearnt(table: Table): Promise<void> {
+    const memory = this.#learnt();
+    if (JSON.stringify(memory) !== JSON.stringify(this.#memory))
+      await this.db.session.script([saveMemory(this.db, table.id, memory)]);
+    this.#memory = memory;
+  }
+
+  /** A key that widens has other hashes. */
+  forgetKeys(): void {
+    this.#memory = withoutKeys(this.#memory, () => true);
+  }
+
+  /** `added`: how many more rows are live than before. `alsoApply` runs in the transaction that applies deletes. */
+  async conclude(
+    subject: Subject,
+    end: Pick<Evidence, 'broken' | 'tapSucceeded'>,
+    added: number,
+    alsoApply: () => Promise<void>,
+  ) {
+    const { db, settings, run, watch, trail } = this;
+    const { table, mark } = subject;
+    const verdict = judge(this.#evidence(subject.declaration, end));
+    const memory = this.#learnt();
+    const measures = verdict.kind === 'full' && this.#mayDelete;
+    const seen = measures && !table.appended ? await this.#seenKeys(table) : undefined;
+    this.judged = true;
+    return db.session.transaction(async (): Promise<Outcome> => {
+      const skip = (outcome: Outcome, kept: Memory) => {
+        db.session.defer(saveMemory(db, table.id, (this.#memory = kept)));
+        return outcome;
+      };
+      if (verdict.kind !== 'full') {
+        return skip(verdict, verdict.kind === 'broken' && table.appended ? withRunDiscounted(memory) : memory);
+      }
+      const shortfall = measures ? await this.#measure(subject, seen, added) : NO_SHORTFALL;
+      if (seen && !(await seen.areAllThere())) {
+        db.session.defer(...shortfall.cleanUp);
+        return skip({ kind: 'broken', why: 'keys-lost' }, memory);
+      }
+      const whole = settings.refreshScope.length === 0;
+      const ending = {
+        activateVersion: watch.activated ?? watch.activateVersion,
+        endKeys: whole ? trail.lastKeys : [],
+        missingKeys: whole ? trail.before.newestKeys.filter((key) => !trail.carried(key)) : [],
+      };
+      const { confirmed } = verdict;
+      const { reachedEnd } = trail;
+      const settlement = { table, settings, run, mark, memory, ending, confirmed, reachedEnd, hasHold: this.#hasHold };
+      const settled = await settle(db, shortfall, settlement);
+      this.#memory = settled.memory;
+      this.#hasHold = settled.held !== undefined;
+      if (settled.held) return { kind: 'held', missing: shortfall.missing, why: settled.held, confirmed };
+      await alsoApply();
+      return { kind: 'applied', missing: shortfall.missing };
+    });
+  }
+
+  #measure({ table, history }: Subject, seen: SeenKeys | undefined, added: number): Promise<Shortfall> {
+    const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), added };
+    if (!seen) return keylessShortfall(this.db, extract, this.#memory);
+    return keyedShortfall(this.db, extract, history, seen, this.#hasHold);
+  }
+
+  async #seenKeys(table: Table): Promise<SeenKeys> {
+    if (!this.seen) {
+      const seen = new SeenKeys(this.db, table);
+      await this.db.session.script(seen.create(table));
+      this.seen = seen;
+    }
+    return this.seen;
+  }
+
+  #evidence({ logBased, incremental }: Declaration, end: Pick<Evidence, 'broken' | 'tapSucceeded'>): Evidence {
+    const { settings, watch, trail } = this;
+    const { before } = trail;
+    const earlierAttempt = before.unfinished.find(({ activateVersion }) => activateVersion === watch.activateVersion);
+    const saysItIsWhole = settings.refreshScope.length > 0 || settings.ownFullRefresh;
+    return {
+      fullRefresh: settings.fullRefresh,
+      overwrite: settings.loadMethod === 'overwrite',
+      beganFromBookmark: watch.beganFromBookmark,
+      resumed: earlierAttempt !== undefined && !trail.carried(earlierAttempt.firstKey),
+      logBased,
+      incremental,
+      childOfIncremental: (before.child || watch.isChild) && !saysItIsWhole && watch.bookmarks.openedIncrementally,
+      sentActivateVersion: settings.activateVersion && watch.activated !== undefined,
+      versionAlreadyApplied: watch.activated !== undefined && before.appliedVersions.includes(watch.activated),
+      sentRecord: watch.sentRecord,
+      echoesBookmark: before.echoesBookmark,
+      broken: end.broken || this.lostKey,
+      closed: watch.closing,
+      tapSucceeded: end.tapSucceeded,
+      unnamedVersion: watch.hasUnnamedVersion,
+    };
+  }
+
+  /** The memory with what this run has shown so far, in case it goes no further. */
+  #learnt(): Memory {
+    const { watch, trail, start } = this;
+    const memory = { ...this.#memory };
+    memory.child ||= watch.isChild;
+    memory.echoesBookmark ||= watch.beganFromOpeningState;
+    if (memory.heldEnding && !this.judged) {
+      const missingKeys = memory.heldEnding.missingKeys.filter((key) => !trail.carried(key));
+      memory.heldEnding = { ...memory.heldEnding, missingKeys };
+    }
+    if (this.judged) return memory;
+    if (start.empty) memory.endKeys = trail.lastKeys;
+    const { activateVersion } = watch;
+    const isKnown = memory.unfinished.some((run) => run.activateVersion === activateVersion);
+    if (activateVersion !== undefined && trail.firstKey !== undefined && !isKnown) {
+      memory.unfinished = [...memory.unfinished, { activateVersion, firstKey: trail.firstKey }].slice(-VERSIONS_KEPT);
+    }
+    return memory;
+  }
+}

@@ -1,0 +1,59 @@
+import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import type { Round } from '../tables/merge.js';
+import { copyInto } from '../tables/stage.js';
+import { type Table, slotList, slotted, valueList } from '../tables/table.js';
+import { WorkTable, wireColumns } from '../tables/work-tables.js';
+
+/** The key of each of some records, as COPY rows. */
+export interface SentKeys {
+  buffer: CopyBuffer;
+  count: number;
+}
+
+/** The keys that a run has carried: a row for each record, and one more for each row that a record made live. */
+export class SeenKeys {
+  readonly work: WorkTable;
+  #sent = 0;
+
+  constructor(
+    readonly db: Database,
+    table: Table,
+  ) {
+    this.work = new WorkTable(db, table, 'seen');
+  }
+
+  create({ key }: Table): Sql[] {
+    return this.work.create([...wireColumns(key), sql`added boolean`]);
+  }
+
+  async add({ key }: Table, { buffer, count }: SentKeys): Promise<void> {
+    await this.db.session.copyIn(copyInto(sql`${this.work.ref} (${slotList(key)})`), buffer.payload());
+    this.#sent += count;
+  }
+
+  noteAdded({ key }: Table, { planned }: Round): Sql {
+    return sql`
+      INSERT INTO ${this.work.ref}
+      SELECT ${valueList(key, slotted('planned'))}, true FROM ${planned} AS planned
+      WHERE action IN ('inserted', 'returned')`;
+  }
+
+  get records(): Sql {
+    return sql`(SELECT * FROM ${this.work.ref} WHERE added IS NULL)`;
+  }
+
+  get added(): Sql {
+    return sql`(SELECT * FROM ${this.work.ref} WHERE added)`;
+  }
+
+  /** A temporary table is lost only with its connection. An unlogged one is emptied when its server crashes. */
+  async areAllThere(): Promise<boolean> {
+    if (this.work.temporary) return true;
+    const { rows } = await this.db.session.query<{ count: number }>(
+      sql`SELECT count(*) FROM ${this.records} AS records`,
+    );
+    return rows[0]!.count === this.#sent;
+  }
+}

@@ -1,0 +1,74 @@
+import { CopyBuffer } from '../postgres/copy-buffer.js';
+
+/** One record as a COPY row, by its offsets in the batch's buffer. */
+export interface BatchRow {
+  start: number;
+  /** The row's fields are in the order of `Table.loaded`, so the key and the data columns each end somewhere. */
+  keyEnd: number;
+  dataEnd: number;
+  end: number;
+  keyHash: number;
+  isDelete: boolean;
+  /** A bit for each column that keeps its stored value. */
+  omitted: Buffer | undefined;
+  fingerprint: bigint | undefined;
+  /** Its place among the stream's records in this run. */
+  ordinal: number;
+  /** For the case that Postgres refuses the row. */
+  origin: Origin;
+}
+
+export interface Origin {
+  file: string | undefined;
+  line: number;
+  /** Kept only while it could become a reject. */
+  source: Source | undefined;
+}
+
+/** A RECORD line, and where in it the record is. */
+export interface Source {
+  line: Buffer;
+  start: number;
+  end: number;
+}
+
+/** A field count comes before a row's fields. */
+export const FIELDS_OFFSET = 2;
+
+const LARGE_BYTES = 1024 * 1024;
+const MAX_SPARE_BYTES = 32 * 1024 * 1024;
+const MAX_SPARES = 3;
+const spares: CopyBuffer[] = [];
+
+/** Large buffers are used again. Left to the garbage collector, dead ones would pile up to several times the live. */
+export function takeBuffer(expectedBytes: number): CopyBuffer {
+  return (expectedBytes >= LARGE_BYTES ? spares.pop() : undefined) ?? new CopyBuffer(Math.max(256, expectedBytes));
+}
+
+export function returnBuffer(buffer: CopyBuffer): void {
+  const size = buffer.bytes.length;
+  buffer.length = 0;
+  if (size >= LARGE_BYTES && size <= MAX_SPARE_BYTES && spares.length < MAX_SPARES) spares.push(buffer);
+}
+
+/** Rows of one stream, in the order in which they came. */
+export interface Batch {
+  buffer: CopyBuffer;
+  rows: BatchRow[];
+}
+
+/** Sends rows that are built from a batch's, such as with more fields, to `send`. */
+export async function withPayload(
+  { rows }: Batch,
+  extraBytesPerRow: number,
+  write: (out: CopyBuffer, row: BatchRow, index: number) => void,
+  send: (payload: Buffer[]) => Promise<void>,
+): Promise<void> {
+  const out = takeBuffer((rows.at(-1)?.end ?? 0) - (rows[0]?.start ?? 0) + rows.length * extraBytesPerRow);
+  for (let index = 0; index < rows.length; index++) write(out, rows[index]!, index);
+  try {
+    await send(out.payload());
+  } finally {
+    returnBuffer(out);
+  }
+}

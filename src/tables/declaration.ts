@@ -1,0 +1,149 @@
+// What a SCHEMA message declares, as the fields that become columns.
+import { InputError, UsageError } from '../common/errors.js';
+import type { Flattening, StreamSettings } from '../config/types.js';
+import { Kind } from '../singer/json-scan.js';
+import type { JsonSchema, SchemaMessage } from '../singer/messages.js';
+import { ANY_KIND, type Branch, KIND_OF_TYPE, branchesOf, columnTypeOf, isObject } from './json-schema.js';
+import { columnName } from './names.js';
+import { type Check, checkFor } from './schema-checks.js';
+import { DELETED_AT, METADATA_TYPES } from './table.js';
+
+/** Postgres allows 1,600 columns, and a staging table needs some of them for metadata and for the merge. */
+const MAX_FIELDS = 1580;
+
+export interface Field {
+  /** As settings name it: with flattening, the joined path. */
+  name: string;
+  path: string[];
+  column: string;
+  /** The type that a new column gets. */
+  type: string;
+  /** The kinds of JSON value that the SCHEMA allows. */
+  kinds: number;
+  integersOnly: boolean;
+  required: boolean;
+  check?: Check;
+}
+
+export interface Declaration {
+  stream: string;
+  fields: Field[];
+  /** Column names. */
+  key: string[];
+  logBased: boolean;
+  incremental: boolean;
+  /** The SCHEMA allows no other fields. */
+  closed: boolean;
+  /** For rules that span fields. */
+  check?: Check;
+  /** Differs when a SCHEMA does. */
+  signature: string;
+}
+
+export const signatureOf = ({ schema, keyProperties, bookmarkProperties }: SchemaMessage) =>
+  JSON.stringify([schema, keyProperties.toSorted(), bookmarkProperties]);
+
+/** Meltano abbreviates a long name's parts from the left: `billing_address` becomes `ba`. */
+function flatName(path: string[], { separator, maxKeyLength }: Flattening): string {
+  const parts = [...path];
+  for (let i = 0; i < parts.length && Array.from(parts.join(separator)).length >= maxKeyLength; i++) {
+    const initials = parts[i]!.replace(/(?:^|_)(.)/gu, (_, first: string) => first.toUpperCase()).replace(/[a-z]/g, '');
+    parts[i] = (initials.length > 1 ? initials : parts[i]!.slice(0, 3)).toLowerCase();
+  }
+  return parts.join(separator);
+}
+
+/** The object whose properties become columns of their own, if the value can be nothing else. */
+function flattenable(branches: Branch[]): JsonSchema | undefined {
+  const [only, ...others] = branches.filter(({ type }) => type !== 'null');
+  const { properties } = only?.schema ?? {};
+  const hasProperties = isObject(properties) && Object.keys(properties).length > 0;
+  return others.length === 0 && only?.type === 'object' && hasProperties ? only.schema : undefined;
+}
+
+const kindsOf = (branches: Branch[]) =>
+  branches.reduce((kinds, { type, schema }) => {
+    const decimal = type === 'string' && String(schema.format).endsWith('singer.decimal');
+    return kinds | (KIND_OF_TYPE.get(type) ?? ANY_KIND) | (decimal ? Kind.Number : 0);
+  }, 0);
+
+export function declare(message: SchemaMessage, settings: StreamSettings, line: number): Declaration {
+  const { stream, schema: root } = message;
+  const { flattening, validateRecords } = settings;
+  const refuse = (problem: string, remedy: string, column?: string) =>
+    new InputError({ stream, line, column }, problem, remedy);
+  const checked = (schema: unknown, column?: string) => {
+    try {
+      return validateRecords ? checkFor(root, schema) : undefined;
+    } catch (error) {
+      const problem = `the SCHEMA is not valid JSON Schema (${(error as Error).message})`;
+      throw refuse(problem, 'Fix it in the tap, or set validate_records to false.', column);
+    }
+  };
+
+  const fields = new Map<string, Field>();
+  const addFields = (object: JsonSchema, parents: string[]) => {
+    const required = new Set(parents.length === 0 && Array.isArray(object.required) ? object.required : []);
+    for (const [property, schema] of Object.entries(object.properties as JsonSchema)) {
+      const path = [...parents, property];
+      const branches = branchesOf(root, schema);
+      const nested = parents.length < (flattening?.maxDepth ?? 0) ? flattenable(branches) : undefined;
+      if (nested) {
+        addFields(nested, path);
+        continue;
+      }
+      const name = flattening ? flatName(path, flattening) : property;
+      if (name === DELETED_AT || METADATA_TYPES.has(name)) continue;
+      const column = columnName(name);
+      if (fields.has(column)) {
+        throw refuse('two fields flatten to one name', 'Deselect one, or lower flattening_max_depth.', name);
+      }
+      if (fields.size === MAX_FIELDS) {
+        const problem = `the SCHEMA has more than ${MAX_FIELDS} fields, all that fit beside ours in Postgres's 1600 columns`;
+        throw refuse(problem, 'Deselect some in the tap, or flatten less.');
+      }
+      fields.set(column, {
+        name,
+        path,
+        column,
+        type: columnTypeOf(root, branches, settings.interpretContentEncoding),
+        kinds: kindsOf(branches),
+        integersOnly: (kindsOf(branches.filter(({ type }) => type !== 'integer')) & Kind.Number) === 0,
+        required: required.has(property),
+        check: checked(schema, name),
+      });
+    }
+  };
+
+  const top = [root, ...branchesOf(root, root).map(({ schema }) => schema)].find(({ properties }) =>
+    isObject(properties),
+  );
+  if (!top) throw refuse('the SCHEMA has no properties', 'Have the tap declare the fields of its records.');
+  addFields(top, []);
+
+  const unknownKey = (settings.keyProperties ?? message.keyProperties).find((name) => !fields.has(columnName(name)));
+  if (unknownKey !== undefined && !settings.keyProperties) {
+    throw refuse('key_properties names a field that the SCHEMA lacks', 'Select that field in the tap.', unknownKey);
+  }
+  const named = { key_properties: unknownKey, deleted_at_field: settings.deletedAtField };
+  for (const [setting, name] of Object.entries(named)) {
+    if (name === undefined || name === DELETED_AT || fields.has(columnName(name))) continue;
+    throw new UsageError(`${setting} names ${name}, which stream ${stream} does not have`, 'Name one of its fields.');
+  }
+
+  const closed = validateRecords && top.additionalProperties === false && !top.patternProperties;
+  const perField = ['properties', 'required', 'additionalProperties', '$ref'];
+  const spanning = top.patternProperties
+    ? top
+    : Object.fromEntries(Object.entries(top).filter(([k]) => !perField.includes(k)));
+  return {
+    stream,
+    fields: [...fields.values()],
+    key: [...new Set(settings.keyProperties ?? message.keyProperties)].map(columnName),
+    logBased: Object.hasOwn(top.properties as object, DELETED_AT),
+    incremental: message.bookmarkProperties.length > 0,
+    closed,
+    check: checked('unevaluatedProperties' in top ? top : spanning),
+    signature: signatureOf(message),
+  };
+}

@@ -1,0 +1,178 @@
+// Brings a table in line with a SCHEMA: creates it, or adds and widens columns. It never drops or narrows one.
+import { UsageError } from '../common/errors.js';
+import type { StreamSettings } from '../config/types.js';
+import { type Relation, findColumn, readRelation } from '../postgres/catalog.js';
+import { distribute, dropLocalCopy } from '../postgres/citus.js';
+import type { Database } from '../postgres/database.js';
+import { SqlState, isDatabaseError } from '../postgres/errors.js';
+import { ensureSchema } from '../postgres/migrations.js';
+import type { Run } from '../postgres/runs.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { storable } from '../singer/json-text.js';
+import type { Declaration } from './declaration.js';
+import { type TableName, columnName, historyName, label } from './names.js';
+import { type ColumnEntry, type TableEntry, claimTable } from './registry.js';
+import { type Survey, keyChanged, sameNames } from './survey.js';
+import { DELETED_AT, METADATA_TYPES, SYNC_STARTED_AT, type Table, describeTable, tableRef } from './table.js';
+import { TIMESTAMPTZ, widened, widerType } from './types.js';
+
+export interface Widening {
+  column: string;
+  from: string;
+  to: string;
+}
+
+export interface Evolution {
+  entry: TableEntry;
+  table: Table;
+  created: boolean;
+  widenings: Widening[];
+  keyWidenings: Widening[];
+  /** Columns that were there, with whatever values, before a SCHEMA first declared them. */
+  adopted: string[];
+  newlyDistributed: boolean;
+}
+
+export interface EvolveRequest {
+  found: Survey;
+  declaration: Declaration;
+  settings: StreamSettings;
+  run: Run;
+  /** Types that a record's values need, by column. */
+  needed: ReadonlyMap<string, string>;
+}
+
+export const definition = (name: string, type: string) => sql`${sql.id(name)} ${sql.raw(type)}`;
+
+/** The columns that are ours: those declared now, and those that have left the SCHEMA and still exist. */
+function columnEntries({ found, declaration }: EvolveRequest): ColumnEntry[] {
+  const survives = ({ name }: ColumnEntry) =>
+    findColumn(found.relation, name) ?? findColumn(found.historyRelation, name);
+  const entries = new Map(found.entry?.columns.filter(survives).map((column) => [column.name, column]));
+  for (const { column, path, type } of declaration.fields) entries.set(column, { name: column, path, declared: type });
+  return [...entries.values()];
+}
+
+/** The type of each column that must exist, were it new. History remembers those of a table that was dropped. */
+function wantedTypes({ found, declaration, settings }: EvolveRequest, columns: ColumnEntry[]): Map<string, string> {
+  const types = new Map<string, string>();
+  for (const { name, declared } of columns) {
+    const kept = found.entry?.history ? findColumn(found.historyRelation, name)?.type : undefined;
+    types.set(name, kept ? (widerType(kept, declared) ?? kept) : declared);
+  }
+  types.set(DELETED_AT, TIMESTAMPTZ);
+  for (const [name, type] of METADATA_TYPES) {
+    if (usesMetadata(name, declaration, settings)) types.set(name, type);
+  }
+  return types;
+}
+
+export function usesMetadata(name: string, { key }: Declaration, settings: StreamSettings): boolean {
+  const retiresByRun = key.length === 0 && ['upsert-soft-delete', 'overwrite'].includes(settings.loadMethod);
+  return settings.addRecordMetadata || (name === SYNC_STARTED_AT && retiresByRun);
+}
+
+/** A column widens when its SCHEMA changes or a value needs it, so one that someone else made keeps its type. */
+function planWidenings({ found, needed }: EvolveRequest, columns: ColumnEntry[]): Widening[] {
+  const before = new Map(found.entry?.columns.map(({ name, declared }) => [name, declared]));
+  return columns.flatMap(({ name, declared }) => {
+    const from = findColumn(found.relation, name)?.type;
+    const changed = before.has(name) && before.get(name) !== declared;
+    const to = needed.get(name) ?? (from && changed ? widerType(from, declared) : undefined);
+    return from && to ? { column: name, from, to } : [];
+  });
+}
+
+export async function widenColumns({ session }: Database, table: Sql, shownAs: string, widenings: Widening[]) {
+  if (widenings.length === 0) return;
+  const changes = widenings.map(({ column, from, to }) => {
+    return sql`ALTER ${sql.id(column)} TYPE ${sql.raw(to)} USING ${widened(sql.id(column), from, to)}`;
+  });
+  try {
+    await session.script([sql`ALTER TABLE ${table} ${sql.join(changes)}`]);
+  } catch (error) {
+    if (!isDatabaseError(error) || !/^(0A|42[8P]|XX)/.test(error.code ?? '')) throw error;
+    const plan = widenings.map(({ column, from, to }) => `${column} from ${from} to ${to}`).join(', ');
+    throw new UsageError(
+      `Table ${shownAs} must widen ${plan}, but Postgres refuses: ${error.detail ?? error.message}`,
+      'Drop what is in the way, run the load again and then recreate it; or keep the type with column_types.',
+    );
+  }
+}
+
+async function ensureKey(
+  db: Database,
+  name: TableName,
+  relation: Relation,
+  declaration: Declaration,
+  appended: boolean,
+) {
+  const { stream, key, fields } = declaration;
+  const primary = relation.indexes.find((index) => index.primary)?.uniqueOn;
+  // A key that the user added, on a column that no record fills, is in no one's way.
+  const binding = primary?.every((column) => fields.some((field) => field.column === column));
+  if (appended && primary && binding && key.length > 0) {
+    const problem = `Stream ${stream} is append-only, but table ${label(name)} has a primary key`;
+    throw new UsageError(problem, 'Drop the primary key, or load into another table.');
+  }
+  if (relation.indexes.some(({ uniqueOn }) => key.length > 0 && sameNames(uniqueOn, key))) return;
+  if (primary && binding) throw keyChanged(name, primary, declaration);
+  if (appended) return;
+  const constraint = sql`${sql.raw(primary ? 'UNIQUE' : 'PRIMARY KEY')} (${sql.join(key.map((part) => sql.id(part)))})`;
+  await db.session.script([sql`ALTER TABLE ${tableRef(name)} ADD ${constraint}`]).catch((error: unknown) => {
+    if (!isDatabaseError(error, SqlState.UniqueViolation, SqlState.NotNullViolation)) throw error;
+    throw new UsageError(
+      `Table ${label(name)} has rows whose key (${key.join(', ')}) is NULL or repeats`,
+      'Remove those rows, or set load_method to append-only.',
+    );
+  });
+}
+
+/** Call it in a transaction, so that a refusal halfway leaves the table as it was. */
+export async function evolveTable(db: Database, request: EvolveRequest): Promise<Evolution> {
+  const { found, declaration, settings, run } = request;
+  const { session } = db;
+  const { relation, entry: known } = found;
+  const ref = tableRef(found);
+  const key = known && sameNames(known.key, declaration.key) ? known.key : declaration.key;
+  const appended = settings.loadMethod === 'append-only' || key.length === 0;
+  const columns = columnEntries(request);
+  const missing = [...wantedTypes(request, columns)].filter(([name]) => !findColumn(relation, name));
+  const definitions = missing.map(([name, type]) => definition(name, type));
+  const widenings = planWidenings(request, columns);
+
+  if (relation) {
+    const additions = definitions.map((column) => sql`ADD ${column}`);
+    if (additions.length > 0) session.defer(sql`ALTER TABLE ${ref} ${sql.join(additions)}`);
+    await ensureKey(db, found, relation, declaration, appended);
+    await widenColumns(db, ref, label(found), widenings);
+  } else {
+    await ensureSchema(db, found.schema);
+    if (!appended) definitions.push(sql`PRIMARY KEY (${sql.join(key.map((part) => sql.id(part)))})`);
+    session.defer(sql`CREATE TABLE ${ref} (${sql.join(definitions)})`);
+  }
+
+  const historyColumn = found.historyRelation?.distributedBy ?? undefined;
+  const distributeBy = settings.distributeBy === undefined ? historyColumn : columnName(settings.distributeBy);
+  const newlyDistributed = distributeBy !== undefined && !relation?.distributedBy;
+  if (newlyDistributed) {
+    const colocateWith = historyColumn ? tableRef(historyName(found)) : undefined;
+    session.defer(distribute(ref, distributeBy, colocateWith), ...(relation ? [dropLocalCopy(ref)] : []));
+  }
+
+  const { schema, name } = found;
+  const entry = await claimTable(
+    db,
+    { schema, name, stream: storable(declaration.stream), key, appended, columns },
+    run,
+    known,
+  );
+  const unchanged = relation && missing.length === 0 && widenings.length === 0 && !newlyDistributed;
+  const table = describeTable(entry, unchanged ? relation : (await readRelation(db, found))!);
+  const isNew = (column: string) => !known?.columns.some((old) => old.name === column);
+  const adopted = columns
+    .map((column) => column.name)
+    .filter((column) => isNew(column) && findColumn(relation, column));
+  const keyWidenings = widenings.filter(({ column }) => key.includes(column));
+  return { entry, table, created: !relation, widenings, keyWidenings, adopted, newlyDistributed };
+}

@@ -1,0 +1,122 @@
+// A fingerprint is a 64-bit hash of the bytes of the record that last wrote a row. A record with the same one is
+// skipped unread. They are a cache: without them a load gives the same tables, more slowly.
+import xxhash from 'xxhash-wasm';
+import { COPY_HEADER_BYTES } from '../postgres/copy-buffer.js';
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
+import { FingerprintSet } from './fingerprint-set.js';
+import { SHORT_HASH_MASK } from './key-hash.js';
+import type { Round } from './merge.js';
+import { copyInto } from './stage.js';
+import { type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
+import { WorkTable, valueColumns } from './work-tables.js';
+
+export type Fingerprinter = (bytes: Buffer, start: number, end: number) => bigint;
+
+let hasher: ReturnType<typeof xxhash> | undefined;
+
+/** `context` is all else that decides which row a record becomes: the SCHEMA, the settings and the table. */
+export async function fingerprinter(context: string): Promise<Fingerprinter> {
+  const library = await (hasher ??= xxhash());
+  const seed = library.h64(context);
+  return (bytes, start, end) =>
+    library.h64Raw(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), seed);
+}
+
+/** A field count, then an integer and a bigint, each after its size. */
+const ROW_BYTES = 22;
+const [KEY_HASH_AT, FINGERPRINT_AT] = [6, 14];
+
+const print = slotted('print');
+
+/** The stored fingerprints of one table. */
+export class Fingerprints {
+  readonly work: WorkTable;
+
+  constructor(
+    readonly db: Database,
+    readonly table: Table,
+  ) {
+    this.work = new WorkTable(db, table, 'fingerprints');
+  }
+
+  create(): Sql[] {
+    return this.work.create([...valueColumns(this.table.key), sql`key_hash bigint`, sql`fingerprint bigint`]);
+  }
+
+  /** Needed before a merge. A first load adds it last, which is faster than keeping it up. */
+  ensureIndex(): Sql {
+    const name = sql.id(`scd_lookup_${this.table.id}`);
+    return sql`CREATE UNIQUE INDEX IF NOT EXISTS ${name} ON ${this.work.ref} (${slotList(this.table.key)})`;
+  }
+
+  /** For rows that were copied straight into the table. */
+  async copy(batch: Batch): Promise<void> {
+    const { bytes } = batch.buffer;
+    const fields = this.table.key.length + 2;
+    await withPayload(
+      batch,
+      0,
+      (out, { start, keyEnd, keyHash, fingerprint }) => {
+        if (fingerprint === undefined) return;
+        out.startRow(fields);
+        out.append(bytes, start + FIELDS_OFFSET, keyEnd);
+        out.int64Field(keyHash);
+        out.bigIntField(fingerprint);
+      },
+      (payload) => this.db.session.copyIn(copyInto(this.work.ref), payload),
+    );
+  }
+
+  /** For a round of a merge. A late record did not write its row, so it leaves no fingerprint. */
+  afterMerge({ staged, planned }: Round): Sql[] {
+    const { key } = this.table;
+    return [
+      sql`
+        INSERT INTO ${this.work.ref}
+        SELECT ${valueList(key, slotted('staged'))}, key_hash, fingerprint FROM ${staged} AS staged
+        WHERE fingerprint IS NOT NULL
+        ON CONFLICT (${slotList(key)}) DO UPDATE SET fingerprint = excluded.fingerprint`,
+      this.clear(sql`(SELECT * FROM ${staged} AS staged WHERE fingerprint IS NULL)`),
+      this.clear(sql`(SELECT * FROM ${planned} AS planned WHERE action = 'late')`),
+    ];
+  }
+
+  /** `keys` has the key's slots. */
+  clear(keys: Sql): Sql {
+    return sql`
+      DELETE FROM ${this.work.ref} AS print USING ${keys} AS given
+      WHERE ${sameKey(this.table, print, slotted('given'))}`;
+  }
+
+  async count(): Promise<number> {
+    return (await this.db.session.query<{ count: number }>(sql`SELECT count(*) FROM ${this.work.ref}`)).rows[0]!.count;
+  }
+
+  /** Only those whose row is still there, is live, and has not been written since, by hand or by anything else. */
+  async read(capacity: number): Promise<FingerprintSet> {
+    const { table } = this;
+    const set = new FingerprintSet(capacity);
+    const valid = sql`
+      SELECT (print.key_hash & ${SHORT_HASH_MASK})::integer, print.fingerprint
+      FROM ${this.work.ref} AS print JOIN ${table.ref} AS stored ON ${sameKey(table, print, named('stored'))}
+      WHERE stored.${table.deletedAt.id} IS NULL AND age(stored.xmin) >= age(print.xmin)`;
+    let rest: Buffer = Buffer.alloc(0);
+    let at = COPY_HEADER_BYTES;
+    for await (const chunk of this.db.session.copyOut(sql`COPY (${valid}) TO STDOUT (FORMAT binary)`)) {
+      const bytes = Buffer.concat([rest, chunk]);
+      const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+      for (; at + ROW_BYTES <= bytes.length; at += ROW_BYTES) {
+        set.add(
+          view.getInt32(at + KEY_HASH_AT),
+          view.getInt32(at + FINGERPRINT_AT),
+          view.getInt32(at + FINGERPRINT_AT + 4),
+        );
+      }
+      rest = bytes.subarray(at);
+      at = Math.max(0, at - bytes.length);
+    }
+    return set;
+  }
+}

@@ -1,0 +1,172 @@
+// Merges staged rows into their table. One statement decides what each record does and writes that to a plan; the
+// others each carry out one kind of action. Every join is on the key, so Citus runs them all on its workers.
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { type Staged, forTable } from './stage.js';
+import {
+  type Column,
+  type Side,
+  type Table,
+  anyDiffers,
+  nameList,
+  named,
+  sameKey,
+  slotted,
+  valueList,
+} from './table.js';
+import { WorkTable, valueColumns } from './work-tables.js';
+
+/** A record with no action leaves no trace. One that is `unchanged` is written all the same. */
+export type Action = 'inserted' | 'updated' | 'unchanged' | 'deleted' | 'returned' | 'late';
+
+/** Past this, an index on the round costs less than a scan for each. */
+const MANY_ROUNDS = 8;
+export const NEWEST_KEYS = 100;
+
+/** What history adds to the plan. Its SQL may use `staged` and `stored`. */
+export interface Versioning {
+  join: Sql;
+  /** A column's value when the table has no row for the key. */
+  lastValue(column: Column): Sql | undefined;
+  /** Whether a key with no row is known to be deleted. */
+  wasRemoved: Sql;
+  isLate: Sql;
+  /** Whether history must change although the row does not. */
+  isBehind(value: Side): Sql;
+  planColumns(value: Side): { name: string; type: string; value: Sql }[];
+}
+
+/** One round's rows, each as a subquery. */
+export interface Round {
+  staged: Sql;
+  planned: Sql;
+}
+
+export interface MergeOptions {
+  /** A delete removes the row. */
+  removes: boolean;
+  skipUnchanged: boolean;
+  versioning?: Versioning;
+  /** More statements for each round, after the table is written. */
+  after: (round: Round) => Sql[];
+}
+
+export interface MergeResult {
+  counts: Map<Action, number>;
+  /** The hashes of the keys that were inserted last, oldest first. */
+  newestKeys: number[];
+}
+
+const [staged, stored, planned] = [slotted('staged'), named('stored'), slotted('planned')];
+
+/** Whether the record under `alias` left out the column at `index` of `table.loaded`. */
+export const isOmitted = (alias: string, index: number) => sql.raw(`get_bit(${alias}.omitted, ${index}) = 1`);
+
+function planRound(table: Table, source: Staged, options: MergeOptions) {
+  const { versioning, removes, skipUnchanged } = options;
+  const exists = sql`${stored(table.key[0]!)} IS NOT NULL`;
+  const value: Side = (column) => {
+    const index = table.loaded.indexOf(column);
+    if (!source.partial || index < table.key.length) return staged(column);
+    const last = versioning?.lastValue(column);
+    const kept = last ? sql`CASE WHEN ${exists} THEN ${stored(column)} ELSE ${last} END` : stored(column);
+    return sql`CASE WHEN ${isOmitted('staged', index)} THEN ${kept} ELSE ${staged(column)} END`;
+  };
+  const isDelete = sql`${staged(table.deletedAt)} IS NOT NULL`;
+  const wasRemoved = versioning?.wasRemoved ?? (removes ? isDelete : sql`false`);
+  const wasDeleted = sql`CASE WHEN ${exists} THEN ${stored(table.deletedAt)} IS NOT NULL ELSE ${wasRemoved} END`;
+  const action = sql`
+    CASE WHEN ${isDelete} THEN CASE WHEN NOT ${wasDeleted} THEN 'deleted' END
+         WHEN ${versioning?.isLate ?? sql`false`} THEN 'late'
+         WHEN ${wasDeleted} THEN 'returned'
+         WHEN NOT ${exists} THEN 'inserted'
+         WHEN ${anyDiffers(table.loaded.slice(table.key.length), value, stored)} THEN 'updated'
+         WHEN ${skipUnchanged ? (versioning?.isBehind(value) ?? sql`false`) : sql`true`} THEN 'unchanged'
+    END`;
+  const extras = [
+    { name: 'ordinal', type: 'bigint', value: sql`staged.ordinal` },
+    { name: 'round', type: 'integer', value: sql`staged.round` },
+    { name: 'omitted', type: 'bytea', value: sql`staged.omitted` },
+    { name: 'key_hash', type: 'bigint', value: sql`staged.key_hash` },
+    { name: 'existed', type: 'boolean', value: exists },
+    { name: 'action', type: 'text', value: action },
+    ...(versioning?.planColumns(value) ?? []),
+  ];
+  const outputs = [...source.columns.map((column) => ({ name: column.slot, value: value(column) })), ...extras];
+  return {
+    columns: [...valueColumns(source.columns), ...extras.map(({ name, type }) => sql.raw(`${name} ${type}`))],
+    query: (rows: Sql) => sql`
+      SELECT * FROM (
+        SELECT ${sql.join(outputs.map((output) => sql`${output.value} AS ${sql.raw(output.name)}`))}
+        FROM ${rows} AS staged
+        LEFT JOIN ${table.ref} AS stored ON ${sameKey(table, stored, staged)}
+        ${versioning?.join ?? sql.empty}
+      ) AS decided
+      WHERE action IS NOT NULL`,
+  };
+}
+
+function writeTable(table: Table, columns: Column[], rows: Sql, removes: boolean): Sql[] {
+  const value = forTable(table, 'planned');
+  const assignments = columns.slice(table.key.length).map((column) => sql`${column.id} = ${value(column)}`);
+  const stays = removes ? sql`planned.action NOT IN ('late', 'deleted')` : sql`planned.action <> 'late'`;
+  const isTheRow = sameKey(table, stored, planned);
+  return [
+    sql`
+      UPDATE ${table.ref} AS stored SET ${sql.join(assignments)}
+      FROM ${rows} AS planned WHERE ${isTheRow} AND planned.existed AND ${stays}`,
+    sql`
+      INSERT INTO ${table.ref} (${nameList(columns)}) OVERRIDING SYSTEM VALUE
+      SELECT ${valueList(columns, value)} FROM ${rows} AS planned WHERE NOT planned.existed AND ${stays}`,
+    ...(removes
+      ? [
+          sql`DELETE FROM ${table.ref} AS stored USING ${rows} AS planned WHERE ${isTheRow} AND planned.action = 'deleted'`,
+        ]
+      : []),
+  ];
+}
+
+/** The statements of a merge, but for its results. They all go in one round trip, however many rounds there are. */
+export function mergeStatements(table: Table, source: Staged, plan: WorkTable, options: MergeOptions): Sql[] {
+  const { stage, columns, rounds } = source;
+  const planning = planRound(table, source, options);
+  const statementsFor = (round: Sql) => {
+    // The filter also tells the planner to expect few rows, so that it looks keys up and never scans a large table.
+    const within = ({ ref }: WorkTable) => sql`(SELECT * FROM ${ref} WHERE round = ${round})`;
+    const rows = { staged: within(stage), planned: within(plan) };
+    return [
+      sql`INSERT INTO ${plan.ref} ${planning.query(rows.staged)}`,
+      ...writeTable(table, columns, rows.planned, options.removes),
+      ...options.after(rows),
+    ];
+  };
+  const create = plan.create(planning.columns);
+  const numbers = Array.from({ length: rounds }, (_, i) => sql.raw(String(i + 1)));
+  if (rounds <= MANY_ROUNDS) return [...create, ...numbers.flatMap(statementsFor)];
+
+  const steps = statementsFor(sql.raw('$1')).map((statement, i) => ({ name: sql.raw(`step_${i}`), statement }));
+  return [
+    ...create,
+    ...[stage, plan].map(({ ref }) => sql`CREATE INDEX ON ${ref} (round)`),
+    sql`DEALLOCATE ALL`,
+    ...steps.map(({ name, statement }) => sql`PREPARE ${name} (integer) AS ${statement}`),
+    ...numbers.flatMap((round) => steps.map(({ name }) => sql`EXECUTE ${name} (${round})`)),
+  ];
+}
+
+export async function merge(db: Database, table: Table, source: Staged, options: MergeOptions): Promise<MergeResult> {
+  const plan = new WorkTable(db, table, 'plan');
+  const results = await db.session.script([
+    ...mergeStatements(table, source, plan, options),
+    sql`SELECT action, count(*) FROM ${plan.ref} GROUP BY action`,
+    sql`SELECT key_hash FROM ${plan.ref} WHERE action = 'inserted' ORDER BY ordinal DESC LIMIT ${NEWEST_KEYS}`,
+  ]);
+  db.session.defer(source.stage.drop(), plan.drop());
+  return {
+    counts: new Map(results.at(-2)!.rows.map(({ action, count }) => [action as Action, count as number])),
+    newestKeys: results
+      .at(-1)!
+      .rows.map(({ key_hash }) => key_hash as number)
+      .reverse(),
+  };
+}

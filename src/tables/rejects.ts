@@ -1,0 +1,25 @@
+import { createHash } from 'node:crypto';
+import type { Database } from '../postgres/database.js';
+import { sql } from '../postgres/sql.js';
+import { storable } from '../singer/json-text.js';
+import type { Source } from './batch.js';
+import type { TableEntry } from './registry.js';
+
+export interface Reject {
+  lineNumber: number;
+  reason: string;
+  source: Source;
+}
+
+/** A record that is rejected run after run stays one row, so that the table does not grow with every refresh. */
+export async function storeReject({ session, meta }: Database, entry: TableEntry, run: number, reject: Reject) {
+  const { line, start, end } = reject.source;
+  const digest = createHash('sha256').update(line.subarray(start, end)).digest('hex');
+  await session.query(sql`
+    INSERT INTO ${meta('rejects')} AS earlier (table_id, stream, run, line_number, reason, line, digest)
+    VALUES (${entry.id}, ${entry.stream}, ${run}, ${reject.lineNumber}, ${storable(reject.reason)}, ${line.toString()},
+            decode(${digest}, 'hex'))
+    ON CONFLICT (table_id, digest) DO UPDATE
+    SET (run, line_number, reason, line, times, rejected_at) =
+        (excluded.run, excluded.line_number, excluded.reason, excluded.line, earlier.times + 1, now())`);
+}

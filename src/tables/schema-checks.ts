@@ -1,0 +1,116 @@
+// Ajv, for the little of a JSON Schema that a column's type does not already check.
+import { createRequire } from 'node:module';
+import type { Ajv2019, ValidateFunction } from 'ajv/dist/2019.js';
+import type { JsonSchema } from '../singer/messages.js';
+import { KIND_OF_TYPE, isObject, resolveRef } from './json-schema.js';
+
+/** Says which rule a value breaks, in words from the schema alone. */
+export type Check = (value: unknown) => string | undefined;
+
+/** These choose a column and refuse no value. Taps derive them from the source's types, often wrongly. */
+const LENIENT = ['format', 'multipleOf', 'minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'maxLength'];
+const AS_THEY_ARE = ['enum', 'const', 'pattern', 'minLength', 'minItems', 'maxItems', 'uniqueItems'].concat([
+  'minProperties',
+  'maxProperties',
+  'minContains',
+  'dependentRequired',
+]);
+const ONE_SCHEMA = ['additionalProperties', 'additionalItems', 'unevaluatedProperties', 'unevaluatedItems'].concat([
+  'propertyNames',
+  'contains',
+  'then',
+  'else',
+]);
+const SCHEMAS_BY_NAME = ['properties', 'patternProperties', 'dependentSchemas', 'dependencies'];
+
+/** Rewrites a schema of any draft as one of draft 2019-09 that has only the rules that we enforce. */
+class Rules {
+  readonly #definitions: JsonSchema = {};
+  readonly #names = new Map<unknown, string>();
+  #loosened = 0;
+
+  constructor(readonly root: JsonSchema) {}
+
+  standalone(schema: unknown): JsonSchema {
+    const rules = this.#rewrite(schema);
+    return { ...(rules === false ? { not: {} } : rules), ...(this.#names.size > 0 && { $defs: this.#definitions }) };
+  }
+
+  #rewrite(schema: unknown): JsonSchema | false {
+    if (!isObject(schema)) return schema === false ? false : {};
+    const rules: JsonSchema = {};
+    const each = (schemas: unknown[]) => schemas.map((inner) => this.#rewrite(inner));
+    if (LENIENT.some((keyword) => keyword in schema) || '$ref' in schema) this.#loosened++;
+
+    const types = [schema.type].flat();
+    // Some taps declare a decimal as a string and send a number.
+    if (String(schema.format).endsWith('singer.decimal')) types.push('number');
+    if (types.every((type) => KIND_OF_TYPE.has(type))) rules.type = [...new Set(types)];
+    if (Array.isArray(schema.required) && schema.required.length > 0) rules.required = schema.required;
+    for (const keyword of AS_THEY_ARE) if (schema[keyword] !== undefined) rules[keyword] = schema[keyword];
+    for (const keyword of ONE_SCHEMA) if (keyword in schema) rules[keyword] = this.#rewrite(schema[keyword]);
+    for (const keyword of SCHEMAS_BY_NAME) {
+      const named = Object.entries(isObject(schema[keyword]) ? schema[keyword] : {});
+      const inner = (value: unknown) =>
+        Array.isArray(value) && keyword === 'dependencies' ? value : this.#rewrite(value);
+      if (named.length > 0) rules[keyword] = Object.fromEntries(named.map(([name, value]) => [name, inner(value)]));
+    }
+    if (Array.isArray(schema.prefixItems)) {
+      Object.assign(rules, { items: each(schema.prefixItems), additionalItems: this.#rewrite(schema.items) });
+    } else if ('items' in schema) {
+      rules.items = Array.isArray(schema.items) ? each(schema.items) : this.#rewrite(schema.items);
+    }
+    // Under a negation, a looser rule would refuse more.
+    for (const keyword of ['not', 'if']) {
+      const before = this.#loosened;
+      const inner = keyword in schema ? this.#rewrite(schema[keyword]) : undefined;
+      if (inner !== undefined && this.#loosened === before) rules[keyword] = inner;
+    }
+
+    const all: unknown[] = Array.isArray(schema.allOf) ? each(schema.allOf) : [];
+    for (const branches of [schema.anyOf, schema.oneOf]) {
+      if (Array.isArray(branches) && branches.length > 0) all.push({ anyOf: each(branches) });
+    }
+    if ('$ref' in schema) all.push({ $ref: this.#define(resolveRef(this.root, schema.$ref)) });
+    if (all.length > 0) rules.allOf = all;
+    return rules;
+  }
+
+  #define(target: unknown): string {
+    if (!this.#names.has(target)) {
+      const name = `d${this.#names.size}`;
+      this.#names.set(target, name);
+      this.#definitions[name] = this.#rewrite(target);
+    }
+    return `#/$defs/${this.#names.get(target)!}`;
+  }
+}
+
+let ajv: Ajv2019 | undefined;
+
+/** Most streams need no Ajv, and do not pay for loading it. */
+function compile(rules: JsonSchema): ValidateFunction {
+  const { Ajv2019: Ajv } = createRequire(import.meta.url)('ajv/dist/2019.js') as { Ajv2019: typeof Ajv2019 };
+  // Taps' patterns are written for Python, which takes escapes that JavaScript's Unicode mode does not.
+  ajv ??= new Ajv({ strict: false, meta: false, validateSchema: false, unicodeRegExp: false, ownProperties: true });
+  const validate = ajv.compile(rules);
+  ajv.removeSchema(rules);
+  return validate;
+}
+
+const allowsAll = (rule: unknown) => isObject(rule) && Object.keys(rule).length === 0;
+
+/** A check of whatever `schema` asks beyond a type; undefined if that is nothing. Throws if Ajv cannot read it. */
+export function checkFor(root: JsonSchema, schema: unknown): Check | undefined {
+  const rules = new Rules(root).standalone(schema);
+  const idle = ([keyword, rule]: [string, unknown]) =>
+    keyword === 'type' || (['additionalProperties', 'items'].includes(keyword) && allowsAll(rule));
+  if (Object.entries(rules).every(idle)) return undefined;
+  const validate = compile(rules);
+  return (value) => {
+    if (validate(value)) return undefined;
+    // Not `instancePath`: the names in a record's objects can be data.
+    const { schemaPath, message = 'is not valid' } = validate.errors!.at(-1)!;
+    return `the value breaks the rule ${schemaPath} of its SCHEMA (${message})`;
+  };
+}

@@ -1,0 +1,91 @@
+// Gets a batch into Postgres: into a staging table, or straight into a table that needs no merge.
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
+import type { Rounds } from './rounds.js';
+import { type Column, type Table, nameList, sameKey, slotList, slotted, valueList } from './table.js';
+import { fromInstant, isDateOrTimestamp } from './types.js';
+import { WorkTable, wireColumns } from './work-tables.js';
+
+/** What a staged row has after the fields of its record. */
+const EXTRAS = ['ordinal bigint', 'round integer', 'omitted bytea', 'key_hash bigint', 'fingerprint bigint'];
+const EXTRA_BYTES = 48;
+
+/** A staging table with rows in it. It lasts for the caller's transaction. */
+export interface Staged {
+  stage: WorkTable;
+  columns: Column[];
+  rounds: number;
+  /** Some row keeps stored values. */
+  partial: boolean;
+}
+
+export const copyInto = (target: Sql) => sql`COPY ${target} FROM STDIN (FORMAT binary)`;
+
+export function createStage(db: Database, table: Table, columns: Column[]): WorkTable {
+  const stage = new WorkTable(db, table, 'stage');
+  db.session.defer(...stage.create([...wireColumns(columns), ...EXTRAS.map(sql.raw)]));
+  return stage;
+}
+
+export async function stageRows(db: Database, table: Table, columns: Column[], batch: Batch | Rounds): Promise<Staged> {
+  const stage = createStage(db, table, columns);
+  const { bytes } = batch.buffer;
+  const roundOf = 'roundOf' in batch ? batch.roundOf : [];
+  await withPayload(
+    batch,
+    EXTRA_BYTES,
+    (out, row, index) => {
+      out.startRow(columns.length + EXTRAS.length);
+      out.append(bytes, row.start + FIELDS_OFFSET, row.end);
+      out.int64Field(row.ordinal);
+      out.int32Field(roundOf[index] ?? 1);
+      if (row.omitted) out.bytesField(row.omitted);
+      else out.nullField();
+      out.int64Field(row.keyHash);
+      if (row.fingerprint === undefined) out.nullField();
+      else out.bigIntField(row.fingerprint);
+    },
+    (payload) => db.session.copyIn(copyInto(stage.ref), payload),
+  );
+  const rounds = 'count' in batch ? (table.canonicalKey ? batch.count : await renumberRounds(db, table, stage)) : 1;
+  return { stage, columns, rounds, partial: batch.rows.some((row) => row.omitted) };
+}
+
+/** For a key such as citext, where only Postgres knows which values are equal. */
+async function renumberRounds({ session }: Database, table: Table, { ref }: WorkTable): Promise<number> {
+  const [, highest] = await session.script([
+    sql`
+      UPDATE ${ref} AS staged SET round = numbered.round
+      FROM (
+        SELECT ${slotList(table.key)}, ordinal,
+          row_number() OVER (PARTITION BY ${valueList(table.key, slotted('s'))} ORDER BY ordinal) AS round
+        FROM ${ref} AS s
+      ) AS numbered
+      WHERE numbered.ordinal = staged.ordinal AND ${sameKey(table, slotted('staged'), slotted('numbered'))}`,
+    sql`SELECT max(round) AS rounds FROM ${ref}`,
+  ]);
+  return highest!.rows[0]!.rounds as number;
+}
+
+/** The value for a column, from one of our tables. `_sdc_deleted_at` is a timestamptz in all of those. */
+export const forTable = (table: Table, alias: string) => (column: Column) =>
+  column === table.deletedAt ? fromInstant(slotted(alias)(column), column.type) : slotted(alias)(column);
+
+/** Whether each field already has the binary form of its column. */
+export function canCopyDirectly({ deletedAt }: Table, columns: Column[]): boolean {
+  const holdsTimestamps = isDateOrTimestamp(deletedAt.type) && deletedAt.type !== 'date';
+  return holdsTimestamps && columns.every(({ codec }) => codec.wireType === codec.valueType);
+}
+
+export async function copyRows({ session }: Database, table: Table, columns: Column[], { buffer, rows }: Batch) {
+  const payload = buffer.payload(rows[0]!.start, rows.at(-1)!.end);
+  await session.copyIn(copyInto(sql`${table.ref} (${nameList(columns)})`), payload);
+}
+
+export const appendStaged = (table: Table, { stage, columns }: Staged): Sql[] => [
+  sql`
+    INSERT INTO ${table.ref} (${nameList(columns)}) OVERRIDING SYSTEM VALUE
+    SELECT ${valueList(columns, forTable(table, 'staged'))} FROM ${stage.ref} AS staged`,
+  stage.drop(),
+];

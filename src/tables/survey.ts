@@ -1,0 +1,88 @@
+// What is in the database where a stream is to go, and whether the stream may go there.
+import { UsageError } from '../common/errors.js';
+import type { StreamSettings } from '../config/types.js';
+import { type Relation, relationQuery, toRelation } from '../postgres/catalog.js';
+import type { Database } from '../postgres/database.js';
+import { isBookkeepingName } from '../postgres/migrations.js';
+import { sql } from '../postgres/sql.js';
+import { storable } from '../singer/json-text.js';
+import type { Declaration } from './declaration.js';
+import { type TableName, columnName, historyName, label, tableNameFor } from './names.js';
+import { type TableEntry, entriesQuery, isNamed } from './registry.js';
+
+/** Where MeltanoLabs target-postgres puts tables when nothing says otherwise. */
+const INCUMBENT_SCHEMA = 'melty';
+
+export interface Survey extends TableName {
+  entry: TableEntry | undefined;
+  relation: Relation | undefined;
+  historyRelation: Relation | undefined;
+}
+
+export const chooseAnotherTable = (stream: string) => `Give it another table with streams.${stream}.table or .schema.`;
+
+export async function survey(db: Database, declaration: Declaration, settings: StreamSettings): Promise<Survey> {
+  const { stream } = declaration;
+  const { schemaIsDefault, ...name } = tableNameFor(stream, settings);
+  const [entries, current, history, incumbent, historyOwners] = await db.session.script([
+    entriesQuery(db, isNamed(name)),
+    relationQuery(db, name),
+    relationQuery(db, historyName(name)),
+    sql`SELECT FROM pg_tables WHERE schemaname = ${INCUMBENT_SCHEMA} AND tablename = ${name.name}`,
+    entriesQuery(db, sql`schema_name = ${name.schema} AND history->>'table' = ${name.name}`),
+  ]);
+  const entry = entries!.rows[0] as TableEntry | undefined;
+  const found = { ...name, entry, relation: toRelation(current), historyRelation: toRelation(history) };
+
+  const taken = (by: string) =>
+    new UsageError(`Stream ${stream} maps to ${label(name)}, ${by}`, chooseAnotherTable(stream));
+  if (name.schema === db.metadataSchema && isBookkeepingName(name.name)) throw taken('a table of the bookkeeping');
+  if (historyOwners!.count > 0) throw taken('the history of another table');
+  if (found.relation && !found.relation.isTable) throw taken('which is not a table');
+  if (schemaIsDefault && !entry && incumbent!.count > 0) {
+    throw new UsageError(
+      `Stream ${stream} would go to ${label(name)}, but target-postgres has loaded it into ${INCUMBENT_SCHEMA}`,
+      `Set default_target_schema to ${INCUMBENT_SCHEMA} to take that table over, or to public to start a new one.`,
+    );
+  }
+  // Once a table and its history are gone, so are the claims on it.
+  if (entry && (found.relation ?? found.historyRelation)) {
+    checkOwner(db, entry, stream);
+    if (!entry.appended && !sameNames(entry.key, declaration.key)) throw keyChanged(name, entry.key, declaration);
+  }
+  checkDistribution(db, found, declaration, settings);
+  return found;
+}
+
+function checkOwner(db: Database, entry: TableEntry, stream: string): void {
+  if (entry.stream === storable(stream)) return;
+  const handOver = sql`UPDATE ${db.meta('tables')} SET stream = ${storable(stream)} WHERE id = ${entry.id}`;
+  throw new UsageError(
+    `Stream ${stream} maps to ${label(entry)}, which belongs to stream ${entry.stream}`,
+    `${chooseAnotherTable(stream)} If it is that stream under a new name, run: ${handOver.inlined()}`,
+  );
+}
+
+export const sameNames = (a: string[], b: string[]) => a.length === b.length && a.every((name) => b.includes(name));
+
+export function keyChanged(table: TableName, stored: string[], { stream, key }: Declaration): UsageError {
+  return new UsageError(
+    `The key of stream ${stream} is (${key.join(', ')}), but that of table ${label(table)} is (${stored.join(', ')})`,
+    `Keep the table's key with streams.${stream}.key_properties, or load into a new table with streams.${stream}.table.`,
+  );
+}
+
+function checkDistribution(db: Database, found: Survey, { stream, key }: Declaration, settings: StreamSettings): void {
+  const wanted = settings.distributeBy === undefined ? undefined : columnName(settings.distributeBy);
+  const actual = found.relation?.distributedBy ?? found.historyRelation?.distributedBy ?? undefined;
+  const refuse = (problem: string, remedy: string) => new UsageError(`Stream ${stream}: ${problem}`, remedy);
+  if (wanted !== undefined && !db.hasCitus) {
+    throw refuse('distribute_by needs Citus, which this database lacks', 'Run CREATE EXTENSION citus, or remove it.');
+  }
+  if (wanted !== undefined && !key.includes(wanted)) {
+    throw refuse(`distribute_by names ${wanted}, which is not in its key (${key.join(', ')})`, 'Name a key column.');
+  }
+  if (wanted !== undefined && actual !== undefined && wanted !== actual) {
+    throw refuse(`distribute_by names ${wanted}, but its table is distributed by ${actual}`, 'Remove the setting.');
+  }
+}

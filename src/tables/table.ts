@@ -1,0 +1,114 @@
+import { type Relation, findColumn } from '../postgres/catalog.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { type Codec, codecFor } from './codecs/index.js';
+import type { TableName } from './names.js';
+import type { TableEntry } from './registry.js';
+import { TIMESTAMPTZ } from './types.js';
+
+export const DELETED_AT = '_sdc_deleted_at';
+/** In a table with no key, this is how a refresh tells its rows from those of earlier runs. */
+export const SYNC_STARTED_AT = '_sdc_sync_started_at';
+
+/** The columns of `add_record_metadata`. */
+export const METADATA_TYPES = new Map([
+  ['_sdc_extracted_at', TIMESTAMPTZ],
+  ['_sdc_received_at', TIMESTAMPTZ],
+  ['_sdc_batched_at', TIMESTAMPTZ],
+  ['_sdc_sequence', 'bigint'],
+  ['_sdc_table_version', 'bigint'],
+  [SYNC_STARTED_AT, 'bigint'],
+]);
+
+export interface Column {
+  name: string;
+  type: string;
+  codec: Codec;
+  /** Its name in SQL. */
+  id: Sql;
+  /** Its name in our own tables, where users' names could clash with ours. */
+  slot: string;
+}
+
+/** A table as the loader sees it. Columns that users added are not here. */
+export interface Table extends TableName {
+  id: number;
+  ref: Sql;
+  key: Column[];
+  /** The key, then every other column that a SCHEMA has declared and that is not `_sdc_*`. */
+  data: Column[];
+  /** `data`, then the tap's own `_sdc_*` columns. */
+  loaded: Column[];
+  deletedAt: Column;
+  metadata: Column[];
+  /** Rows are added without a look at the key. */
+  appended: boolean;
+  /** Keys are equal only if their COPY fields are. */
+  canonicalKey: boolean;
+  distributedBy: Column | undefined;
+  /** Differs once the table or a column was dropped and made again. */
+  identity: string;
+}
+
+export const tableRef = ({ schema, name }: TableName) => sql.id(schema, name);
+
+export function describeTable(entry: TableEntry, relation: Relation): Table {
+  let slots = 0;
+  const toColumn = (name: string, type: string, codec = codecFor(type)): Column => {
+    return { name, type, codec, id: sql.id(name), slot: `c${slots++}` };
+  };
+  const types = new Map(relation.columns.map(({ name, type }) => [name, type]));
+  const existing = (names: string[]) =>
+    names.flatMap((name) => (types.has(name) ? toColumn(name, types.get(name)!) : []));
+
+  const others = entry.columns.map(({ name }) => name).filter((name) => !entry.key.includes(name));
+  const key = existing(entry.key);
+  const data = [...key, ...existing(others.filter((name) => !name.startsWith('_sdc_')))];
+  const loaded = [...data, ...existing(others.filter((name) => name.startsWith('_sdc_')))];
+  return {
+    id: entry.id,
+    schema: entry.schema,
+    name: entry.name,
+    ref: tableRef(entry),
+    key,
+    data,
+    loaded,
+    deletedAt: toColumn(DELETED_AT, types.get(DELETED_AT) ?? TIMESTAMPTZ, codecFor(TIMESTAMPTZ)),
+    metadata: existing([...METADATA_TYPES.keys()]),
+    appended: entry.appended,
+    canonicalKey: key.every(({ name, codec }) => codec.canonical && findColumn(relation, name)!.deterministic),
+    distributedBy: key.find(({ name }) => name === relation.distributedBy),
+    identity: JSON.stringify([relation.oid, loaded.map(({ name }) => findColumn(relation, name))]),
+  };
+}
+
+/** How a query names a column of one of its tables. */
+export type Side = (column: Column) => Sql;
+
+/** The user's table or its history, under `alias`. */
+export const named =
+  (alias: string): Side =>
+  (column) =>
+    sql`${sql.raw(alias)}.${column.id}`;
+
+/** One of our tables, under `alias`. */
+export const slotted =
+  (alias: string): Side =>
+  ({ slot, codec }) =>
+    sql.raw(codec.wireType === codec.valueType ? `${alias}.${slot}` : `${alias}.${slot}::${codec.valueType}`);
+
+export const sameKey = ({ key }: Table, left: Side, right: Side) =>
+  sql.and(key.map((column) => sql`${left(column)} = ${right(column)}`));
+
+export const nameList = (columns: Column[]) => sql.join(columns.map(({ id }) => id));
+export const slotList = (columns: Column[]) => sql.raw(columns.map(({ slot }) => slot).join(', '));
+export const valueList = (columns: Column[], side: Side) => sql.join(columns.map(side));
+
+/** A value in a form that is equal to another exactly when it is the same value, however either was spelt. */
+function comparable({ codec: { valueType, wireType } }: Column, value: Sql): Sql {
+  if (/^json(\[\])?$/.test(valueType)) return sql`${value}::${sql.raw(valueType.replace('json', 'jsonb'))}`;
+  // A collation can call different strings equal, and some types have no equality at all.
+  return /^(text|character varying)/.test(wireType) ? sql`${value}::text COLLATE "C"` : value;
+}
+
+export const anyDiffers = (columns: Column[], left: Side, right: Side) =>
+  sql.or(columns.map((c) => sql`${comparable(c, left(c))} IS DISTINCT FROM ${comparable(c, right(c))}`));

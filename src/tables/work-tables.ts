@@ -1,0 +1,72 @@
+// Every table that the loader makes for its own work is made here, so that on Citus each is colocated with its table.
+import { distribute } from '../postgres/citus.js';
+import type { Database } from '../postgres/database.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import type { Column, Table } from './table.js';
+
+/**
+ * How long each lasts. Those of a `transaction` or a `run` are temporary where they can be. A `cache` is unlogged: it
+ * costs no WAL, and a crash empties it. One that is `durable` is an ordinary table.
+ */
+const LIFETIMES = {
+  stage: 'transaction',
+  plan: 'transaction',
+  keys: 'transaction',
+  candidates: 'transaction',
+  seen: 'run',
+  late: 'run',
+  fingerprints: 'cache',
+  held: 'durable',
+} as const;
+
+export type Role = keyof typeof LIFETIMES;
+
+/** Those that outlast a transaction. Each starts with the key's slots. */
+export const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter((role) => LIFETIMES[role] !== 'transaction');
+
+export class WorkTable {
+  readonly ref: Sql;
+  readonly temporary: boolean;
+
+  constructor(
+    db: Database,
+    readonly table: Pick<Table, 'id' | 'ref' | 'distributedBy'>,
+    readonly role: Role,
+  ) {
+    const name = `scd_${role}_${table.id}`;
+    const brief = LIFETIMES[role] === 'transaction' || LIFETIMES[role] === 'run';
+    // Citus cannot distribute a temporary table.
+    this.temporary = brief && db.allowsTemporaryTables && !table.distributedBy;
+    this.ref = this.temporary ? sql.id('pg_temp', name) : db.meta(name);
+  }
+
+  create(columns: Sql[]): Sql[] {
+    const { ref, table } = this;
+    const kind = this.temporary ? 'TEMPORARY' : LIFETIMES[this.role] === 'durable' ? '' : 'UNLOGGED';
+    const create = sql`CREATE ${sql.raw(kind)} TABLE ${ref} (${sql.join(columns)})`;
+    return table.distributedBy ? [create, distribute(ref, table.distributedBy.slot, table.ref)] : [create];
+  }
+
+  drop(): Sql {
+    return sql`DROP TABLE IF EXISTS ${this.ref}`;
+  }
+
+  exists(): Sql {
+    return sql`(to_regclass(${this.ref.inlined()}) IS NOT NULL)`;
+  }
+}
+
+/** The lasting work tables that the table has now. */
+export async function existingWorkTables(db: Database, table: WorkTable['table']): Promise<WorkTable[]> {
+  const all = LASTING_ROLES.map((role) => new WorkTable(db, table, role));
+  const [found] = await db.session.script([sql`SELECT ARRAY[${sql.join(all.map((work) => work.exists()))}] AS found`]);
+  return all.filter((_, i) => (found!.rows[0]!.found as boolean[])[i]);
+}
+
+/** Definitions for a table that COPY fills. */
+export const wireColumns = (columns: Column[]) =>
+  columns.map(({ slot, codec }) => sql.raw(`${slot} ${codec.wireType}`));
+
+/** Definitions for a table that a query fills. */
+export const valueColumns = (columns: Column[]) =>
+  columns.map(({ slot, codec }) => sql.raw(`${slot} ${codec.valueType}`));
