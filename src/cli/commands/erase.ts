@@ -57,7 +57,7 @@ export function eraseCommand(reporter: Reporter) {
     .argument('<tables...>')
     .option('--key <col=value...>', 'a part of the key; repeat a column for any of its values')
     .option('--where <col=value...>', 'a column and its value in any version; also COL<VALUE and COL>VALUE')
-    .option('--set <col[=value]...>', 'overwrite this column instead of removing rows; with no value, with NULL')
+    .option('--set <col=value...>', 'overwrite this column instead of removing rows; with no value, with NULL')
     .option('--reason <text>', 'for the receipt')
     .option('--dry-run', 'only count', false)
     .option('--vacuum', "also take the bytes out of the database's files, which locks each table meanwhile", false)

@@ -41,7 +41,7 @@ async function printTables(pages: Pages): Promise<void> {
       if (rows.length === ROWS_PER_TABLE || characters > CHARACTERS_PER_TABLE) await draw();
     }
   }
-  if (rows.length > 0 || !(drawn as boolean)) await draw();
+  if (rows.length > 0 || !(drawn)) await draw();
 }
 
 async function printJsonLines(pages: Pages, omitIfNull: string | undefined): Promise<void> {

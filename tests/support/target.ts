@@ -1,0 +1,138 @@
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { load } from '../../src/index.js';
+import { sql } from '../../src/postgres/sql.js';
+import { connectionSettings, openSession } from './database.js';
+import { toText } from './singer.js';
+
+export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+const folder = mkdtempSync(join(tmpdir(), 'target-scd-test-'));
+afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+/** Writes a file that lasts as long as the test file runs, and gives its path. */
+export function tempFile(content, extension = '') {
+  const path = join(folder, randomBytes(6).toString('hex') + extension);
+  writeFileSync(path, content);
+  return path;
+}
+
+/** A schema and a bookkeeping of its own in the shared test database, with the means to load and look. */
+export class Target {
+  schema = `t_${randomBytes(6).toString('hex')}`;
+  metadataSchema = `${this.schema}_scd`;
+
+  constructor(public settings = {}) {}
+
+  config(more = {}) {
+    const place = { default_target_schema: this.schema, metadata_schema: this.metadataSchema };
+    return { ...connectionSettings(), ...place, add_record_metadata: false, ...this.settings, ...more };
+  }
+
+  /**
+   * Loads in this process. `settings` go on top of the target's, `at` is the load time, and the rest are `load`'s
+   * options. The summary, or the error that is thrown, also has the `states` that were given and the `logs`.
+   */
+  async load(messages, { settings, at, ...options } = {}) {
+    const seen = { states: [], logs: [] };
+    const note = (level) => (_, message) => seen.logs.push(`${level}: ${message}`);
+    const input = messages[Symbol.asyncIterator] ? messages : [toText(messages)];
+    try {
+      const summary = await load(input, this.config(settings), {
+        env: {},
+        effectiveAt: at,
+        log: { info: note('info'), warn: note('warn') },
+        onState: (state) => void seen.states.push(state),
+        ...options,
+      });
+      return { ...summary, ...seen };
+    } catch (error) {
+      throw Object.assign(error, seen);
+    }
+  }
+
+  /** Starts the built command, with stdin open. `ended()` closes that and gives { code, stdout, stderr }. */
+  start(args = [], { settings, env } = {}) {
+    const config = tempFile(JSON.stringify(this.config(settings)), '.json');
+    const child = spawn(process.execPath, [COMMAND, '--config', config, ...args], {
+      cwd: folder,
+      env: { PATH: process.env.PATH, TZ: 'Pacific/Chatham', ...env },
+    });
+    const output = { stdout: '', stderr: '' };
+    for (const name of Object.keys(output))
+      child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+    child.stdin.on('error', () => {});
+    const closed = once(child, 'close');
+    return {
+      child,
+      output,
+      send: (messages) => child.stdin.write(toText(messages)),
+      async printed(text) {
+        while (!output.stdout.includes(text)) {
+          const ended = await Promise.race([once(child.stdout, 'data').then(() => false), closed]);
+          if (ended && !output.stdout.includes(text)) throw new Error(`It never printed ${text}: ${output.stderr}`);
+        }
+      },
+      async ended() {
+        child.stdin.end();
+        const [code, signal] = await closed;
+        return { code: code ?? signal, ...output };
+      },
+    };
+  }
+
+  /** Runs the built command to its end. */
+  command(args, { input = '', ...options } = {}) {
+    const running = this.start(args, options);
+    running.send(input);
+    return running.ended();
+  }
+
+  /** The rows that a command prints. It must succeed. */
+  async printed(args, options) {
+    const { code, stdout, stderr } = await this.command(args, options);
+    if (code !== 0) throw new Error(`Exit ${code}: ${stderr}`);
+    return stdout
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
+  }
+
+  /** Runs statements with the target's schemas on the path. Gives the last one's rows as lists of Postgres's text. */
+  async sql(...statements) {
+    const session = await openSession();
+    try {
+      await session.script([sql`SET search_path = ${sql.id(this.schema)}, ${sql.id(this.metadataSchema)}, public`]);
+      let result;
+      for (const statement of statements) result = await session.text(sql.raw(statement));
+      return result.rows;
+    } finally {
+      await session.close();
+    }
+  }
+
+  /** For a test that makes its own tables before the first load. */
+  createSchema(...statements) {
+    return this.sql(`CREATE SCHEMA ${this.schema}`, ...statements);
+  }
+
+  /** Whole rows, as `to_jsonb` gives them. Use `sql` for numbers that a double cannot hold. */
+  async rows(table, orderBy = 'id') {
+    const rows = await this.sql(
+      `SELECT to_jsonb(whole.*) FROM ${sql.id(table).inlined()} AS whole ORDER BY ${orderBy}`,
+    );
+    return rows.map(([json]) => JSON.parse(json));
+  }
+}
+
+export const freshTarget = (settings) => new Target(settings);
+
+/** Days, as `rows` gives their midnights. Each also serves as a load time. */
+export const [MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY] = [2, 3, 4, 5, 6].map(
+  (day) => `2025-06-0${day}T00:00:00+00:00`,
+);
