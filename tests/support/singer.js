@@ -12,6 +12,9 @@ export const dateTime = nullable('string', { format: 'date-time' });
 
 export const state = (value) => ({ type: 'STATE', value });
 
+/** Every SCHEMA that `stream` has made in this test file. */
+export const declaredSchemas = [];
+
 /** The messages of one stream. `key` is its key_properties; other options go into the SCHEMA message. */
 export function stream(name, properties, { key = ['id'], ...options } = {}) {
   const schema = {
@@ -21,6 +24,7 @@ export function stream(name, properties, { key = ['id'], ...options } = {}) {
     key_properties: key,
     ...options,
   };
+  declaredSchemas.push(schema);
   const record = (fields, version) => {
     const json = typeof fields === 'string' ? fields : JSON.stringify(fields);
     const tail = version === undefined ? '' : `,"version":${version}`;

@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { load } from '../../src/index.js';
 import { sql } from '../../src/postgres/sql.js';
 import { connectionSettings, openSession } from './database.js';
+import { onCitus, withDistribution } from './distribution.js';
 import { toText } from './singer.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -27,11 +28,18 @@ export class Target {
   schema = `t_${randomBytes(6).toString('hex')}`;
   metadataSchema = `${this.schema}_scd`;
 
+  /** Whether its keyed streams get `distribute_by` without asking. */
+  distributes = onCitus;
+
   constructor(public settings = {}) {}
 
   config(more = {}) {
     const place = { default_target_schema: this.schema, metadata_schema: this.metadataSchema };
     return { ...connectionSettings(), ...place, add_record_metadata: false, ...this.settings, ...more };
+  }
+
+  #configFor(messages, settings) {
+    return this.distributes ? withDistribution(this.config(settings), messages) : this.config(settings);
   }
 
   /**
@@ -43,7 +51,7 @@ export class Target {
     const note = (level) => (_, message) => seen.logs.push(`${level}: ${message}`);
     const input = messages[Symbol.asyncIterator] ? messages : [toText(messages)];
     try {
-      const summary = await load(input, this.config(settings), {
+      const summary = await load(input, this.#configFor(messages, settings), {
         env: {},
         effectiveAt: at,
         log: { info: note('info'), warn: note('warn') },
@@ -57,8 +65,8 @@ export class Target {
   }
 
   /** Starts the built command, with stdin open. `ended()` closes that and gives { code, stdout, stderr }. */
-  start(args = [], { settings, env } = {}) {
-    const config = tempFile(JSON.stringify(this.config(settings)), '.json');
+  start(args = [], { settings, env, expected } = {}) {
+    const config = tempFile(JSON.stringify(this.#configFor(expected, settings)), '.json');
     const child = spawn(process.execPath, [COMMAND, '--config', config, ...args], {
       cwd: folder,
       env: { PATH: process.env.PATH, TZ: 'Pacific/Chatham', ...env },
@@ -88,7 +96,7 @@ export class Target {
 
   /** Runs the built command to its end. */
   command(args, { input = '', ...options } = {}) {
-    const running = this.start(args, options);
+    const running = this.start(args, { ...options, expected: input || undefined });
     running.send(input);
     return running.ended();
   }
