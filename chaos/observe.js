@@ -1,0 +1,58 @@
+// What a database holds, read with plain SQL.
+import { readdirSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { STREAMS } from './source.js';
+
+const RELATIONS = `
+  SELECT nspname || '.' || relname AS name, relkind FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+  WHERE nspname NOT IN ('pg_catalog', 'information_schema') AND nspname NOT LIKE 'pg_toast%' ORDER BY 1`;
+
+/** For each stream, its table's rows by id. A table that is not there has none. */
+export async function storedRows(lab, database) {
+  const relations = await lab.query(database, RELATIONS);
+  const read = async ({ name }) => {
+    if (!relations.some((relation) => relation.name === `public.${name}`)) return new Map();
+    const [{ rows }] = await lab.query(database, `SELECT coalesce(json_agg(t), '[]') AS rows FROM ${name} AS t`);
+    return new Map(rows.map((row) => [row.id, row]));
+  };
+  return Promise.all(STREAMS.map(read));
+}
+
+/** Every table and index by name, with a digest of the rows of the loaded tables and of their history. */
+export async function snapshot(lab, database) {
+  const relations = await lab.query(database, RELATIONS);
+  const loaded = relations.filter(({ name, relkind }) => relkind === 'r' && name.startsWith('public.'));
+  const digests = loaded.map(({ name }) => {
+    // A revision only orders versions. Its value depends on the number of the run.
+    const order = name.endsWith('__history') ? 'id, _sdc_valid_from, _sdc_revision' : 'id';
+    const row = `ROW(id, region, note, amount, updated_at, ${name.endsWith('__history') ? HISTORY : '_sdc_deleted_at'})`;
+    return `(SELECT count(*) || ' rows, ' || md5(string_agg(${row}::text, '' ORDER BY ${order})) FROM ${name}) AS "${name}"`;
+  });
+  const [tables] = await lab.query(database, `SELECT ${digests.join()}`);
+  return { relations: relations.map(({ name }) => name), tables };
+}
+
+const HISTORY = '_sdc_valid_from, _sdc_valid_to, _sdc_is_deleted';
+const SESSIONS_END_WITHIN_MILLIS = 20_000;
+
+/** The server takes a moment to notice that a client is gone. Until then, a COMMIT that it has can still succeed. */
+export async function lingeringSessions(lab) {
+  const lingering = `
+    SELECT 'session ' || pid AS name FROM pg_stat_activity WHERE usename = 'loader'
+    UNION ALL SELECT 'lock of ' || pid FROM pg_locks WHERE locktype = 'advisory'`;
+  const deadline = performance.now() + SESSIONS_END_WITHIN_MILLIS;
+  for (;;) {
+    const found = await lab.query('postgres', lingering);
+    if (found.length === 0 || performance.now() > deadline) return found.map(({ name }) => name);
+    await sleep(20);
+  }
+}
+
+/** Files and work tables that should have gone with their run. */
+export async function leftovers(lab, database, temporaryTables) {
+  const relations = (await lab.query(database, RELATIONS)).filter(({ relkind }) => relkind === 'r');
+  // A role with no temporary tables keeps the keys of a run in unlogged ones, which the next run drops.
+  const lasting = temporaryTables ? /_(fingerprints|held)_/ : /_(fingerprints|held|seen|late)_/;
+  const work = relations.map(({ name }) => name).filter((name) => name.startsWith('_scd.scd_') && !lasting.test(name));
+  return [...work, ...readdirSync(lab.workFolder)];
+}
