@@ -1,18 +1,23 @@
 import { Readable } from 'node:stream';
 
 /** Singer messages as text: a readable stream, or any source of its pieces. */
-export type Input = AsyncIterable<Uint8Array | string> | Iterable<Uint8Array | string>;
+export type Input = AsyncIterable<Piece> | Iterable<Piece>;
+/** A piece's bytes may be used again once the next is asked for. */
+type Piece = Uint8Array | string;
+type Pieces = AsyncIterable<Piece>;
 
 /** An error that the input threw, as opposed to one about what it held. */
 export class InputFailed extends Error {}
 
-const toBuffer = (piece: Uint8Array | string) =>
+const toBuffer = (piece: Piece) =>
   typeof piece === 'string' ? Buffer.from(piece) : Buffer.from(piece.buffer, piece.byteOffset, piece.length);
 
 /** The input's chunks. `stop` ends a wait for the next one, however long the tap is silent. */
 export async function* chunksOf(input: Input, stop: AbortSignal): AsyncIterable<Buffer> {
-  const source = input instanceof Readable ? input : Readable.from(input, { highWaterMark: 1 });
-  const pieces = source[Symbol.asyncIterator]() as AsyncIterator<Uint8Array | string>;
+  const pieces =
+    Symbol.asyncIterator in Object(input)
+      ? (input as Pieces)[Symbol.asyncIterator]()
+      : (Readable.from(input)[Symbol.asyncIterator]() as AsyncIterator<Piece>);
   let interrupt: (reason: unknown) => void = () => undefined;
   const onStop = () => {
     interrupt(stop.reason);
@@ -22,7 +27,7 @@ export async function* chunksOf(input: Input, stop: AbortSignal): AsyncIterable<
     for (;;) {
       stop.throwIfAborted();
       // Not Promise.race, which would keep every chunk until the stop came.
-      const next = await new Promise<IteratorResult<Uint8Array | string>>((resolve, reject) => {
+      const next = await new Promise<IteratorResult<Piece>>((resolve, reject) => {
         interrupt = reject;
         pieces.next().then(resolve, (cause: unknown) => {
           reject(new InputFailed('the input failed', { cause }));
@@ -33,6 +38,8 @@ export async function* chunksOf(input: Input, stop: AbortSignal): AsyncIterable<
     }
   } finally {
     stop.removeEventListener('abort', onStop);
-    source.destroy();
+    // An iterator that is waiting for its next piece ends only after that, so a stream is destroyed as well.
+    if (input instanceof Readable) input.destroy();
+    pieces.return?.().catch(() => undefined);
   }
 }

@@ -82,7 +82,7 @@ export class StreamLoad {
   /** All that was taken in must be written first. */
   async readFingerprints(budget: FingerprintBudget): Promise<void> {
     const stored = new Fingerprints(this.context.db, this.intake.open.table);
-    this.intake.known = await stored.read(budget.claim(this.intake, await stored.count()));
+    this.intake.known = await stored.read(budget.claim(this.intake, await stored.prune()));
   }
 
   write(work: Work): Promise<void> {

@@ -24,7 +24,7 @@ export class Lines {
   /** `file` is for messages, when the lines are not the main input. */
   constructor(readonly file?: string) {}
 
-  /** Adds input. Call `next` until it is false before adding more. */
+  /** Adds input. Call `next` until it is false before adding more; the chunk is not looked at after that. */
   push(chunk: Buffer): void {
     const whole = chunk.lastIndexOf(NEWLINE) + 1;
     if (whole > 0) {
@@ -33,7 +33,7 @@ export class Lines {
       this.#blocks.push(chunk.subarray(rest, whole));
     }
     if (whole < chunk.length) {
-      this.#partial.push(chunk.subarray(whole));
+      this.#partial.push(Buffer.from(chunk.subarray(whole)));
       this.#partialBytes += chunk.length - whole;
     }
   }

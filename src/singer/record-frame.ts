@@ -1,59 +1,83 @@
 import type { Lines } from './lines.js';
 import type { RecordMessage } from './messages.js';
+import { Pattern } from './pattern.js';
+
+const isDigit = (byte: number) => byte >= 0x30 && byte <= 0x39;
+
+/** The bytes on one side of a record. If `time_extracted` is among them, its digits may vary. */
+class Side {
+  readonly length: number;
+  /** Where the time is, from the start of this side; both 0 if it is not here. */
+  readonly timeStart: number;
+  readonly timeEnd: number;
+  readonly #before: Pattern;
+  readonly #time: Pattern;
+  readonly #after: Pattern;
+
+  constructor({ bytes, extractedStart, extractedEnd }: RecordMessage, start: number, end: number) {
+    const hasTime = extractedEnd > 0 && extractedStart > start && extractedEnd < end;
+    const own = Buffer.from(bytes.subarray(start, end));
+    this.length = own.length;
+    this.timeStart = hasTime ? extractedStart - start : 0;
+    this.timeEnd = hasTime ? extractedEnd - start : 0;
+    this.#before = new Pattern(own.subarray(0, this.timeStart));
+    this.#time = new Pattern(own.subarray(this.timeStart, this.timeEnd));
+    this.#after = new Pattern(own.subarray(this.timeEnd));
+  }
+
+  isAt(bytes: Buffer, at: number): boolean {
+    if (!this.#after.isAt(bytes, at + this.timeEnd)) return false;
+    if (this.timeEnd === 0) return true;
+    const timeAt = at + this.timeStart;
+    return this.#before.isAt(bytes, at) && (this.#time.isAt(bytes, timeAt) || this.#hasOtherDigits(bytes, timeAt));
+  }
+
+  #hasOtherDigits(bytes: Buffer, at: number): boolean {
+    const time = this.#time.bytes;
+    for (let i = 0; i < time.length; i++) {
+      const byte = bytes[at + i]!;
+      if (byte !== time[i] && !(isDigit(byte) && isDigit(time[i]!))) return false;
+    }
+    return true;
+  }
+}
 
 /**
  * The bytes around the record in one RECORD line. A tap's next line nearly always has the same ones, apart from the
  * digits of `time_extracted`, and then its record is found without reading it.
  */
 export class RecordFrame {
-  readonly #frame: Buffer;
-  readonly #head: number;
-  /** Where `time_extracted` is in the frame. */
-  readonly #timeStart: number;
-  readonly #timeEnd: number;
+  readonly #head: Side;
+  readonly #tail: Side;
   readonly #stream: string;
   readonly #activateVersion: string | undefined;
 
-  constructor({ bytes, start, end }: Lines, record: RecordMessage) {
-    this.#frame = Buffer.concat([bytes.subarray(start, record.start), bytes.subarray(record.end, end)]);
-    this.#head = record.start - start;
-    const shift = start + (record.extractedStart > record.start ? record.end - record.start : 0);
-    this.#timeStart = record.extractedEnd ? record.extractedStart - shift : 0;
-    this.#timeEnd = record.extractedEnd ? record.extractedEnd - shift : 0;
+  constructor({ start, end }: Lines, record: RecordMessage) {
+    this.#head = new Side(record, start, record.start);
+    this.#tail = new Side(record, record.end, end);
     this.#stream = record.stream;
     this.#activateVersion = record.activateVersion;
   }
 
-  match({ bytes, start, end }: Lines): RecordMessage | undefined {
+  match(lines: Lines): RecordMessage | undefined {
+    const { bytes } = lines;
     const head = this.#head;
-    const size = this.#frame.length;
-    const tailShift = end - size;
-    if (tailShift <= start || !this.#same(bytes, start, 0, head) || !this.#same(bytes, tailShift, head, size)) {
-      return undefined;
-    }
-    const timeShift = this.#timeEnd === 0 ? 0 : this.#timeStart < head ? start : tailShift;
+    const tail = this.#tail;
+    const start = lines.start + head.length;
+    const end = lines.end - tail.length;
+    if (end <= start || !head.isAt(bytes, lines.start) || !tail.isAt(bytes, end)) return undefined;
+    const timed = tail.timeEnd > 0 ? tail : head;
+    const timedAt = timed.timeEnd === 0 ? 0 : timed === tail ? end : lines.start;
     return {
       type: 'RECORD',
       stream: this.#stream,
       bytes,
-      start: start + head,
-      end: tailShift + head,
+      start,
+      end,
       checked: false,
       activateVersion: this.#activateVersion,
-      extractedStart: this.#timeStart + timeShift,
-      extractedEnd: this.#timeEnd + timeShift,
+      extractedStart: timedAt + timed.timeStart,
+      extractedEnd: timedAt + timed.timeEnd,
     };
   }
-
-  #same(bytes: Buffer, shift: number, from: number, to: number): boolean {
-    const frame = this.#frame;
-    for (let at = from; at < to; at++) {
-      const byte = bytes[at + shift]!;
-      if (byte === frame[at]) continue;
-      if (at < this.#timeStart || at >= this.#timeEnd || !isDigit(byte) || !isDigit(frame[at]!)) return false;
-    }
-    return true;
-  }
 }
-
-const isDigit = (byte: number) => byte >= 0x30 && byte <= 0x39;

@@ -6,10 +6,10 @@ import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
 import { FingerprintSet } from './fingerprint-set.js';
-import { SHORT_HASH_MASK } from './key-hash.js';
+import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
 import type { Round } from './merge.js';
 import { copyInto } from './stage.js';
-import { type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
+import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
 import { WorkTable, valueColumns } from './work-tables.js';
 
 export type Fingerprinter = (bytes: Buffer, start: number, end: number) => bigint;
@@ -28,7 +28,7 @@ export async function fingerprinter(context: string): Promise<Fingerprinter> {
 const ROW_BYTES = 22;
 const [KEY_HASH_AT, FINGERPRINT_AT] = [6, 14];
 
-const print = slotted('print');
+const [print, stored] = [slotted('print'), named('stored')];
 
 /** The stored fingerprints of one table. */
 export class Fingerprints {
@@ -41,8 +41,17 @@ export class Fingerprints {
     this.work = new WorkTable(db, table, 'fingerprints');
   }
 
+  /**
+   * `row_xmin` is the transaction that wrote the row, or NULL if it is the one that wrote the fingerprint. Any later
+   * write to the row, by hand or by anything else, gives the row another, and so voids the fingerprint.
+   */
   create(): Sql[] {
-    return this.work.create([...valueColumns(this.table.key), sql`key_hash bigint`, sql`fingerprint bigint`]);
+    return this.work.create([
+      ...valueColumns(this.table.key),
+      sql`key_hash integer`,
+      sql`row_xmin xid`,
+      sql`fingerprint bigint`,
+    ]);
   }
 
   /** Needed before a merge. A first load adds it last, which is faster than keeping it up. */
@@ -54,7 +63,7 @@ export class Fingerprints {
   /** For rows that were copied straight into the table. */
   async copy(batch: Batch): Promise<void> {
     const { bytes } = batch.buffer;
-    const fields = this.table.key.length + 2;
+    const fields = this.table.key.length + 3;
     await withPayload(
       batch,
       0,
@@ -62,7 +71,8 @@ export class Fingerprints {
         if (fingerprint === undefined) return;
         out.startRow(fields);
         out.append(bytes, start + FIELDS_OFFSET, keyEnd);
-        out.int64Field(keyHash);
+        out.int32Field(shortHash(keyHash));
+        out.nullField();
         out.bigIntField(fingerprint);
       },
       (payload) => this.db.session.copyIn(copyInto(this.work.ref), payload),
@@ -75,9 +85,10 @@ export class Fingerprints {
     return [
       sql`
         INSERT INTO ${this.work.ref}
-        SELECT ${valueList(key, slotted('staged'))}, key_hash, fingerprint FROM ${staged} AS staged
-        WHERE fingerprint IS NOT NULL
-        ON CONFLICT (${slotList(key)}) DO UPDATE SET fingerprint = excluded.fingerprint`,
+        SELECT ${valueList(key, slotted('staged'))}, staged.key_hash & ${SHORT_HASH_MASK}, stored.xmin, staged.fingerprint
+        FROM ${staged} AS staged JOIN ${this.table.ref} AS stored ON ${sameKey(this.table, stored, slotted('staged'))}
+        WHERE staged.fingerprint IS NOT NULL
+        ON CONFLICT (${slotList(key)}) DO UPDATE SET row_xmin = excluded.row_xmin, fingerprint = excluded.fingerprint`,
       this.clear(sql`(SELECT * FROM ${staged} AS staged WHERE fingerprint IS NULL)`),
       this.clear(sql`(SELECT * FROM ${planned} AS planned WHERE action = 'late')`),
     ];
@@ -90,21 +101,38 @@ export class Fingerprints {
       WHERE ${sameKey(this.table, print, slotted('given'))}`;
   }
 
-  async count(): Promise<number> {
-    return (await this.db.session.query<{ count: number }>(sql`SELECT count(*) FROM ${this.work.ref}`)).rows[0]!.count;
+  /** Removes those whose row is gone, deleted or written since, and says how many are left. Call it before `read`. */
+  async prune(): Promise<number> {
+    const { db, table, work } = this;
+    const isLive = sql`${stored(table.deletedAt)} IS NULL`;
+    const rowXmin = sql`coalesce(print.row_xmin, print.xmin)`;
+    const checksum = (side: Side, xmin: Sql) => {
+      const hash = [xmin, ...table.key.map(side)].reduce(
+        (seed, part) => sql`hash_array_extended(ARRAY[${part}], ${seed})`,
+        sql`0`,
+      );
+      return sql`SELECT count(*), sum(${hash})::text`;
+    };
+    // As a rule there are none, and two scans show that in a fifth of the time of a join.
+    const [rows, prints] = await db.session.script([
+      sql`${checksum(stored, sql`stored.xmin`)} FROM ${table.ref} AS stored WHERE ${isLive}`,
+      sql`${checksum(print, rowXmin)} FROM ${work.ref} AS print`,
+    ]);
+    const { count, sum } = prints!.rows[0] as { count: number; sum: string | null };
+    if (sum === rows!.rows[0]!.sum) return count;
+    const removed = await db.session.query(sql`
+      DELETE FROM ${work.ref} AS print WHERE NOT EXISTS (
+        SELECT FROM ${table.ref} AS stored
+        WHERE ${sameKey(table, print, stored)} AND ${isLive} AND stored.xmin = ${rowXmin})`);
+    return count - removed.count;
   }
 
-  /** Only those whose row is still there, is live, and has not been written since, by hand or by anything else. */
   async read(capacity: number): Promise<FingerprintSet> {
-    const { table } = this;
     const set = new FingerprintSet(capacity);
-    const valid = sql`
-      SELECT (print.key_hash & ${SHORT_HASH_MASK})::integer, print.fingerprint
-      FROM ${this.work.ref} AS print JOIN ${table.ref} AS stored ON ${sameKey(table, print, named('stored'))}
-      WHERE stored.${table.deletedAt.id} IS NULL AND age(stored.xmin) >= age(print.xmin)`;
+    const all = sql`SELECT key_hash, fingerprint FROM ${this.work.ref}`;
     let rest: Buffer = Buffer.alloc(0);
     let at = COPY_HEADER_BYTES;
-    for await (const chunk of this.db.session.copyOut(sql`COPY (${valid}) TO STDOUT (FORMAT binary)`)) {
+    for await (const chunk of this.db.session.copyOut(sql`COPY (${all}) TO STDOUT (FORMAT binary)`)) {
       const bytes = Buffer.concat([rest, chunk]);
       const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
       for (; at + ROW_BYTES <= bytes.length; at += ROW_BYTES) {

@@ -11,6 +11,7 @@ import {
   skipValue,
 } from '../singer/json-scan.js';
 import { stringAt } from '../singer/json-text.js';
+import { Pattern } from '../singer/pattern.js';
 import type { Encode } from './codecs/codec.js';
 import type { CopyBuffer } from '../postgres/copy-buffer.js';
 
@@ -20,7 +21,7 @@ const STOP = -1;
 /** A name that may occur in a record, at the top or inside an object that is flattened. */
 class Member {
   /** The name as JSON. */
-  readonly spelling: Buffer;
+  readonly spelling: Pattern;
   /** Which value it is, unless it is flattened or not wanted. */
   index = ABSENT;
   readonly children = new Map<string, Member>();
@@ -31,18 +32,12 @@ class Member {
   next: Member | undefined;
 
   constructor(readonly path: string[]) {
-    this.spelling = Buffer.from(JSON.stringify(path.at(-1) ?? ''));
+    this.spelling = new Pattern(Buffer.from(JSON.stringify(path.at(-1) ?? '')));
   }
 
   child(name: string): Member {
     if (!this.children.has(name)) this.children.set(name, new Member([...this.path, name]));
     return this.children.get(name)!;
-  }
-
-  isAt(bytes: Buffer, at: number): boolean {
-    const { spelling } = this;
-    for (let i = 0; i < spelling.length; i++) if (bytes[at + i] !== spelling[i]) return false;
-    return true;
   }
 }
 
@@ -143,7 +138,7 @@ export class RecordValues {
     if (bytes[at] === CLOSE_BRACE) return at + 1;
     for (let previous: Member | undefined; ;) {
       let member = previous ? previous.next : parent.first;
-      if (member?.isAt(bytes, at)) {
+      if (member?.spelling.isAt(bytes, at)) {
         at += member.spelling.length;
       } else {
         const nameEnd = skipString(bytes, at);

@@ -1,16 +1,14 @@
-import { createReadStream, fstatSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { fstatSync, openSync } from 'node:fs';
 import type { Command } from 'commander';
 import { ExitCode, UsageError } from '../../common/errors.js';
 import type { Input } from '../../pipeline/input.js';
 import { type LoadOptions, load } from '../../pipeline/load.js';
 import type { Summary } from '../../pipeline/summary.js';
 import { Exit, interruption, rawSettings } from '../command.js';
+import { fileChunks } from '../file-chunks.js';
 import type { Reporter } from '../output/reporter.js';
 import { print } from '../output/stdout.js';
 import { onSignal } from '../signals.js';
-
-const CHUNK_BYTES = 256 * 1024;
 
 export const withLoadOptions = (command: Command) =>
   command
@@ -59,7 +57,7 @@ export async function loadAndReport(
   }
 }
 
-async function openInput(path: string | undefined): Promise<Input> {
+function openInput(path: string | undefined): Input {
   if (path === undefined || path === '-') {
     if (process.stdin.isTTY) {
       throw new UsageError(
@@ -67,19 +65,22 @@ async function openInput(path: string | undefined): Promise<Input> {
         'Pipe a tap into target-scd, or pass --input FILE. See target-scd --help.',
       );
     }
-    return fstatSync(0).isFile() ? createReadStream('', { fd: 0, highWaterMark: CHUNK_BYTES }) : process.stdin;
+    return fstatSync(0).isFile() ? fileChunks(0) : process.stdin;
   }
   const unreadable = (why: string) =>
     new UsageError(`The input ${path} cannot be read (${why})`, 'Check the path after --input.');
-  const file = await open(path).catch((error: unknown) => {
+  let fd: number;
+  try {
+    fd = openSync(path, 'r');
+  } catch (error) {
     throw unreadable((error as NodeJS.ErrnoException).code ?? 'unknown error');
-  });
-  if ((await file.stat()).isDirectory()) throw unreadable('it is a folder');
-  return file.createReadStream({ highWaterMark: CHUNK_BYTES });
+  }
+  if (fstatSync(fd).isDirectory()) throw unreadable('it is a folder');
+  return fileChunks(fd);
 }
 
 export async function loadStdin(command: Command, reporter: Reporter): Promise<void> {
-  const input = await openInput(command.opts<{ input?: string }>().input);
+  const input = openInput(command.opts<{ input?: string }>().input);
   const stop = new AbortController();
   onSignal((signal) => {
     stop.abort(interruption(signal));

@@ -1,0 +1,37 @@
+const WORD = 8;
+
+let viewed: Buffer | undefined;
+let view: DataView = new DataView(new ArrayBuffer(0));
+
+/** Bytes that are looked for on every line. It compares eight at a time, and Buffer.compare costs more to call. */
+export class Pattern {
+  readonly length: number;
+  readonly #words: Float64Array;
+
+  /** `bytes` must be text: as doubles, other bytes can be equal without being the same. */
+  constructor(readonly bytes: Buffer) {
+    this.length = bytes.length;
+    const count = bytes.length < WORD ? 0 : Math.ceil(bytes.length / WORD);
+    // The last word overlaps the one before it.
+    this.#words = Float64Array.from({ length: count }, (_, i) =>
+      bytes.readDoubleLE(Math.min(i * WORD, bytes.length - WORD)),
+    );
+  }
+
+  isAt(bytes: Buffer, at: number): boolean {
+    const { length } = this;
+    const words = this.#words;
+    if (at + length > bytes.length) return false;
+    if (length < WORD) {
+      for (let i = 0; i < length; i++) if (bytes[at + i] !== this.bytes[i]) return false;
+      return true;
+    }
+    if (bytes !== viewed) {
+      viewed = bytes;
+      view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    }
+    const last = words.length - 1;
+    for (let i = 0; i < last; i++) if (view.getFloat64(at + i * WORD, true) !== words[i]) return false;
+    return view.getFloat64(at + length - WORD, true) === words[last];
+  }
+}
