@@ -17,6 +17,7 @@ import {
   slotted,
   valueList,
 } from '../tables/table.js';
+import { followDistribution } from '../tables/upkeep.js';
 import { WorkTable, existingWorkTables, valueColumns } from '../tables/work-tables.js';
 import { blockKeys, forgetKeys, liftKeys } from './blocklist.js';
 import { type ColumnFilter, type Condition, findNamed, matches, readFilter, spelledKeys } from './filter.js';
@@ -110,6 +111,8 @@ export class TableErasure {
       return { ...counts, keys: await liftKeys(db, table, sql`(${spelled})`, request.secret) };
     }
 
+    const hasHistory = this.stores.some((store) => store.counts === 'versions');
+    await followDistribution(db, table, hasHistory);
     const candidates = await readCandidates(db, this.entry, table, filter);
     const keys = table.key.length > 0 ? new WorkTable(db, table, 'keys') : undefined;
     const isErased = (side: typeof stored) =>

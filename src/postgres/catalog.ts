@@ -18,6 +18,17 @@ export interface CatalogIndex {
   primary: boolean;
 }
 
+/** How Citus spreads a table's rows. */
+export interface Distribution {
+  column: string;
+  /** As in a column's definition: a domain by its own name, and with its collation. */
+  exactType: string;
+  /** The type's binary form is its text, as with citext and enums. */
+  isTextual: boolean;
+  /** Tables of one colocation group are joined on the workers. */
+  group: number;
+}
+
 /** What the catalog says of a table. */
 export interface Relation {
   oid: number;
@@ -26,15 +37,24 @@ export interface Relation {
   rowEstimate: number;
   columns: CatalogColumn[];
   indexes: CatalogIndex[];
-  /** Its distribution column on Citus. */
-  distributedBy: string | null;
+  distribution: Distribution | null;
+  distributedBy?: string;
 }
 
 /** A query for `toRelation`, so that several can share a round trip. */
 export function relationQuery({ hasCitus }: Database, { schema, name }: { schema: string; name: string }): Sql {
   const distribution = sql`(
-    SELECT column_to_column_name(logicalrelid, partkey) FROM pg_dist_partition
-    WHERE logicalrelid = c.oid AND partmethod = 'h')`;
+    SELECT json_build_object(
+      'column', a.attname,
+      'exactType', format_type(a.atttypid, a.atttypmod) ||
+        CASE WHEN a.attcollation = t.typcollation THEN '' ELSE ' COLLATE ' || a.attcollation::regcollation END,
+      'isTextual', t.typcategory IN ('S', 'E'),
+      'group', p.colocationid)
+    FROM pg_dist_partition AS p
+    JOIN pg_attribute AS a ON a.attrelid = p.logicalrelid
+    JOIN pg_type AS t ON t.oid = a.atttypid
+    WHERE p.logicalrelid = c.oid
+      AND a.attname = CASE WHEN p.partmethod = 'h' THEN column_to_column_name(p.logicalrelid, p.partkey) END)`;
   return sql`
     SELECT c.oid::bigint, c.relkind IN ('r', 'p') AS "isTable", greatest(c.reltuples, 0)::bigint AS "rowEstimate",
       (SELECT coalesce(json_agg(json_build_object(
@@ -55,12 +75,15 @@ export function relationQuery({ hasCitus }: Database, { schema, name }: { schema
               AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL)
         )), '[]')
        FROM pg_index AS i WHERE i.indrelid = c.oid) AS indexes,
-      ${hasCitus ? distribution : sql`NULL`} AS "distributedBy"
+      ${hasCitus ? distribution : sql`NULL`} AS distribution
     FROM pg_class AS c
     WHERE c.relname = ${name} AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = ${schema})`;
 }
 
-export const toRelation = (result: Result | undefined) => result?.rows[0] as Relation | undefined;
+export function toRelation(result: Result | undefined): Relation | undefined {
+  const relation = result?.rows[0] as Relation | undefined;
+  return relation && { ...relation, distributedBy: relation.distribution?.column };
+}
 
 export async function readRelation(db: Database, name: { schema: string; name: string }) {
   return toRelation((await db.session.script([relationQuery(db, name)]))[0]);

@@ -6,6 +6,8 @@ export function distribute(table: Sql, column: string, colocateWith?: Sql): Sql 
   return sql`SELECT create_distributed_table(${table.inlined()}, ${column}, colocate_with => ${colocation})`;
 }
 
+export const undistribute = (table: Sql): Sql => sql`SELECT undistribute_table(${table.inlined()})`;
+
 /** For a table that had rows. Citus leaves a copy of them on the coordinator, where no erasure would find it. */
 export const dropLocalCopy = (table: Sql): Sql =>
   sql`SELECT truncate_local_data_after_distributing_table(${table.inlined()})`;

@@ -5,6 +5,7 @@ import { findRun } from '../postgres/runs.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
 import { type TableEntry, lockEntry, readEntries, takeMark } from '../tables/registry.js';
+import { followDistribution } from '../tables/upkeep.js';
 import { HeldKeys, countHeld, dropHold, readHolds, scopeColumns } from './holds.js';
 import { afterApplying, memoryOf, saveMemory } from './memory.js';
 import { deleteKeys, deleteRows, fromEarlierRuns } from './missing.js';
@@ -54,6 +55,7 @@ async function finalizeTable(db: Database, unlocked: TableEntry, run: number, { 
     const rows = await countHeld(db, table, hold);
     const stoppedByGuard = !force && guardStops(keyless?.lost ?? (await held.countForGuard(held.missing)), terms);
     if (!stoppedByGuard && !dryRun) {
+      await followDistribution(db, table, history !== undefined);
       if (keyless)
         db.session.defer(
           deleteRows(table, terms, fromEarlierRuns(table, keyless.sync, scopeColumns(table, keyless.scope))),

@@ -30,7 +30,7 @@ export async function readHolds({ session, meta }: Database, where: Sql): Promis
 }
 
 export const hasHold = ({ meta }: Database, table: Table) =>
-  sql`EXISTS (SELECT FROM ${meta('holds')} WHERE table_id = ${table.id})`;
+  sql`EXISTS (SELECT 1 FROM ${meta('holds')} WHERE table_id = ${table.id})`;
 
 export function saveHold({ meta }: Database, { tableId, run, reason, terms }: Hold): Sql {
   return sql`

@@ -30,7 +30,9 @@ export async function readStart(
   before: Relation | undefined,
 ) {
   const { entry, table, keyWidenings, created } = evolution;
-  const hasRows = sql.or([table, ...(history ? [history] : [])].map(({ ref }) => sql`EXISTS (SELECT FROM ${ref})`));
+  const hasRows = sql.or(
+    [table, ...(history ? [history] : [])].map(({ ref }) => sql`EXISTS (SELECT 1 FROM ${ref} LIMIT 1)`),
+  );
   const [found] = await db.session.script([sql`SELECT NOT ${hasRows} AS empty, ${hasHold(db, table)} AS held`]);
   const { empty, held } = found!.rows[0] as { empty: boolean; held: boolean };
   let memory = memoryOf(entry);

@@ -2,7 +2,6 @@
 import { UsageError } from '../common/errors.js';
 import type { StreamSettings } from '../config/types.js';
 import { type Relation, findColumn, readRelation } from '../postgres/catalog.js';
-import { distribute, dropLocalCopy } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { SqlState, isDatabaseError } from '../postgres/errors.js';
 import { ensureSchema } from '../postgres/migrations.js';
@@ -10,7 +9,8 @@ import type { Run } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { storable } from '../singer/json-text.js';
 import type { Declaration } from './declaration.js';
-import { type TableName, columnName, historyName, label } from './names.js';
+import { checkDistributionType, checkWidenings, distributeTable } from './distribution.js';
+import { type TableName, label } from './names.js';
 import { type ColumnEntry, type TableEntry, claimTable } from './registry.js';
 import { type Survey, keyChanged, sameNames } from './survey.js';
 import { DELETED_AT, METADATA_TYPES, SYNC_STARTED_AT, type Table, describeTable, tableRef } from './table.js';
@@ -30,7 +30,6 @@ export interface Evolution {
   keyWidenings: Widening[];
   /** Columns that were there, with whatever values, before a SCHEMA first declared them. */
   adopted: string[];
-  newlyDistributed: boolean;
 }
 
 export interface EvolveRequest {
@@ -140,6 +139,7 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
   const missing = [...wantedTypes(request, columns)].filter(([name]) => !findColumn(relation, name));
   const definitions = missing.map(([name, type]) => definition(name, type));
   const widenings = planWidenings(request, columns);
+  checkWidenings(found, widenings);
 
   if (relation) {
     const additions = definitions.map((column) => sql`ADD ${column}`);
@@ -152,13 +152,8 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
     session.defer(sql`CREATE TABLE ${ref} (${sql.join(definitions)})`);
   }
 
-  const historyColumn = found.historyRelation?.distributedBy ?? undefined;
-  const distributeBy = settings.distributeBy === undefined ? historyColumn : columnName(settings.distributeBy);
-  const newlyDistributed = distributeBy !== undefined && !relation?.distributedBy;
-  if (newlyDistributed) {
-    const colocateWith = historyColumn ? tableRef(historyName(found)) : undefined;
-    session.defer(distribute(ref, distributeBy, colocateWith), ...(relation ? [dropLocalCopy(ref)] : []));
-  }
+  const distributing = distributeTable(found, settings);
+  session.defer(...distributing);
 
   const { schema, name } = found;
   const entry = await claimTable(
@@ -167,12 +162,14 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
     run,
     known,
   );
-  const unchanged = relation && missing.length === 0 && widenings.length === 0 && !newlyDistributed;
-  const table = describeTable(entry, unchanged ? relation : (await readRelation(db, found))!);
+  const unchanged = relation && missing.length === 0 && widenings.length === 0 && distributing.length === 0;
+  const evolved = unchanged ? relation : (await readRelation(db, found))!;
+  const table = describeTable(entry, evolved);
+  if (table.distributedBy) checkDistributionType(found, evolved);
   const isNew = (column: string) => !known?.columns.some((old) => old.name === column);
   const adopted = columns
     .map((column) => column.name)
     .filter((column) => isNew(column) && findColumn(relation, column));
   const keyWidenings = widenings.filter(({ column }) => key.includes(column));
-  return { entry, table, created: !relation, widenings, keyWidenings, adopted, newlyDistributed };
+  return { entry, table, created: !relation, widenings, keyWidenings, adopted };
 }

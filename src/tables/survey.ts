@@ -7,7 +7,8 @@ import { isBookkeepingName } from '../postgres/migrations.js';
 import { sql } from '../postgres/sql.js';
 import { storable } from '../singer/json-text.js';
 import type { Declaration } from './declaration.js';
-import { type TableName, columnName, historyName, label, tableNameFor } from './names.js';
+import { checkDistribution } from './distribution.js';
+import { type TableName, historyName, label, tableNameFor } from './names.js';
 import { type TableEntry, entriesQuery, isNamed } from './registry.js';
 
 /** Where MeltanoLabs target-postgres puts tables when nothing says otherwise. */
@@ -70,19 +71,4 @@ export function keyChanged(table: TableName, stored: string[], { stream, key }: 
     `The key of stream ${stream} is (${key.join(', ')}), but that of table ${label(table)} is (${stored.join(', ')})`,
     `Keep the table's key with streams.${stream}.key_properties, or load into a new table with streams.${stream}.table.`,
   );
-}
-
-function checkDistribution(db: Database, found: Survey, { stream, key }: Declaration, settings: StreamSettings): void {
-  const wanted = settings.distributeBy === undefined ? undefined : columnName(settings.distributeBy);
-  const actual = found.relation?.distributedBy ?? found.historyRelation?.distributedBy ?? undefined;
-  const refuse = (problem: string, remedy: string) => new UsageError(`Stream ${stream}: ${problem}`, remedy);
-  if (wanted !== undefined && !db.hasCitus) {
-    throw refuse('distribute_by needs Citus, which this database lacks', 'Run CREATE EXTENSION citus, or remove it.');
-  }
-  if (wanted !== undefined && !key.includes(wanted)) {
-    throw refuse(`distribute_by names ${wanted}, which is not in its key (${key.join(', ')})`, 'Name a key column.');
-  }
-  if (wanted !== undefined && actual !== undefined && wanted !== actual) {
-    throw refuse(`distribute_by names ${wanted}, but its table is distributed by ${actual}`, 'Remove the setting.');
-  }
 }

@@ -1,4 +1,4 @@
-import { type Relation, findColumn } from '../postgres/catalog.js';
+import { type Distribution, type Relation, findColumn } from '../postgres/catalog.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Codec, codecFor } from './codecs/index.js';
 import type { TableName } from './names.js';
@@ -44,7 +44,8 @@ export interface Table extends TableName {
   appended: boolean;
   /** Keys are equal only if their COPY fields are. */
   canonicalKey: boolean;
-  distributedBy: Column | undefined;
+  /** Set if Citus distributes it by a column of its key. */
+  distributedBy: (Column & Distribution) | undefined;
   /** Differs once the table or a column was dropped and made again. */
   identity: string;
 }
@@ -64,6 +65,8 @@ export function describeTable(entry: TableEntry, relation: Relation): Table {
   const key = existing(entry.key);
   const data = [...key, ...existing(others.filter((name) => !name.startsWith('_sdc_')))];
   const loaded = [...data, ...existing(others.filter((name) => name.startsWith('_sdc_')))];
+  const { distribution } = relation;
+  const distributedBy = key.find(({ name }) => name === distribution?.column);
   return {
     id: entry.id,
     schema: entry.schema,
@@ -76,7 +79,7 @@ export function describeTable(entry: TableEntry, relation: Relation): Table {
     metadata: existing([...METADATA_TYPES.keys()]),
     appended: entry.appended,
     canonicalKey: key.every(({ name, codec }) => codec.canonical && findColumn(relation, name)!.deterministic),
-    distributedBy: key.find(({ name }) => name === relation.distributedBy),
+    distributedBy: distributedBy && { ...distributedBy, ...distribution! },
     identity: JSON.stringify([relation.oid, loaded.map(({ name }) => findColumn(relation, name))]),
   };
 }

@@ -1,13 +1,29 @@
-import { distribute, dropLocalCopy } from '../postgres/citus.js';
+import { type Relation, readRelation } from '../postgres/catalog.js';
+import { undistribute } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { codecFor } from './codecs/index.js';
-import { type Evolution, widenColumns } from './evolve.js';
+import { colocateHistory, colocateRows, isColocated } from './distribution.js';
+import { type Evolution, type Widening, widenColumns } from './evolve.js';
 import { Fingerprints } from './fingerprints.js';
-import { label } from './names.js';
-import { existingWorkTables } from './work-tables.js';
+import { historyName, label } from './names.js';
+import type { Table } from './table.js';
+import { type WorkTable, existingWorkTables } from './work-tables.js';
 
 export interface Upkeep {
   hasFingerprints: boolean;
+}
+
+/** The work table, if its table has been distributed, redistributed or undistributed without it. */
+async function ifAstray(db: Database, work: WorkTable): Promise<Relation | undefined> {
+  const relation = db.hasCitus ? await readRelation(db, { schema: db.metadataSchema, name: work.name }) : undefined;
+  return relation && !isColocated(relation, work.table, 'slot') ? relation : undefined;
+}
+
+async function keepInStep(db: Database, table: Table, work: WorkTable, widenings: Widening[]): Promise<void> {
+  const astray = await ifAstray(db, work);
+  if (astray?.distribution) db.session.defer(undistribute(work.ref));
+  await widenColumns(db, work.ref, label(table), widenings);
+  if (astray) db.session.defer(...colocateRows(work.ref, table, 'slot'));
 }
 
 /**
@@ -19,7 +35,7 @@ export async function tendWorkTables(
   evolution: Evolution,
   { first, keepFingerprints }: { first: boolean; keepFingerprints: boolean },
 ) {
-  const { table, newlyDistributed, created } = evolution;
+  const { table, created } = evolution;
   const keyWidenings = evolution.keyWidenings.map(({ column, from, to }) => ({
     column: table.key.find(({ name }) => name === column)!.slot,
     from: codecFor(from).valueType,
@@ -28,16 +44,25 @@ export async function tendWorkTables(
   const upkeep: Upkeep = { hasFingerprints: false };
   for (const work of await existingWorkTables(db, table)) {
     if (work.role === 'fingerprints') {
-      const outdated = keyWidenings.length > 0 || newlyDistributed || created;
+      const outdated = keyWidenings.length > 0 || created || (await ifAstray(db, work)) !== undefined;
       upkeep.hasFingerprints = !outdated && (keepFingerprints || !first);
       db.session.defer(upkeep.hasFingerprints ? new Fingerprints(db, table).ensureIndex() : work.drop());
     } else if (first && work.role !== 'held') {
       db.session.defer(work.drop());
     } else {
-      await widenColumns(db, work.ref, label(table), keyWidenings);
-      if (newlyDistributed)
-        db.session.defer(distribute(work.ref, table.distributedBy!.slot, table.ref), dropLocalCopy(work.ref));
+      await keepInStep(db, table, work, keyWidenings);
     }
   }
   return upkeep;
+}
+
+/** For a command that writes, in its transaction: the user may have distributed the table since its last load. */
+export async function followDistribution(db: Database, table: Table, hasHistory: boolean): Promise<void> {
+  if (!db.hasCitus) return;
+  const name = historyName(table);
+  if (hasHistory) db.session.defer(...colocateHistory(table, name, (await readRelation(db, name))!));
+  for (const work of await existingWorkTables(db, table)) {
+    if (work.role === 'held') await keepInStep(db, table, work, []);
+    else if (await ifAstray(db, work)) db.session.defer(work.drop());
+  }
 }

@@ -1,7 +1,7 @@
 // Every table that the loader makes for its own work is made here, so that on Citus each is colocated with its table.
-import { distribute } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { colocate } from './distribution.js';
 import type { Column, Table } from './table.js';
 
 /**
@@ -25,6 +25,7 @@ export type Role = keyof typeof LIFETIMES;
 export const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter((role) => LIFETIMES[role] !== 'transaction');
 
 export class WorkTable {
+  readonly name: string;
   readonly ref: Sql;
   readonly temporary: boolean;
 
@@ -33,18 +34,18 @@ export class WorkTable {
     readonly table: Pick<Table, 'id' | 'ref' | 'distributedBy'>,
     readonly role: Role,
   ) {
-    const name = `scd_${role}_${table.id}`;
+    this.name = `scd_${role}_${table.id}`;
     const brief = LIFETIMES[role] === 'transaction' || LIFETIMES[role] === 'run';
     // Citus cannot distribute a temporary table.
     this.temporary = brief && db.allowsTemporaryTables && !table.distributedBy;
-    this.ref = this.temporary ? sql.id('pg_temp', name) : db.meta(name);
+    this.ref = this.temporary ? sql.id('pg_temp', this.name) : db.meta(this.name);
   }
 
   create(columns: Sql[]): Sql[] {
     const { ref, table } = this;
     const kind = this.temporary ? 'TEMPORARY' : LIFETIMES[this.role] === 'durable' ? '' : 'UNLOGGED';
     const create = sql`CREATE ${sql.raw(kind)} TABLE ${ref} (${sql.join(columns)})`;
-    return table.distributedBy ? [create, distribute(ref, table.distributedBy.slot, table.ref)] : [create];
+    return [create, ...colocate(ref, table, 'slot')];
   }
 
   drop(): Sql {
