@@ -1,0 +1,66 @@
+import { allChanged, without } from '../extracts.js';
+import { TARGETS } from '../results.js';
+import { ORDERS } from '../shapes.js';
+
+/** One key in a hundred, of rows that neither change nor leave. */
+const isErased = (n, rows) => n <= rows && n % 100 === 50;
+
+export async function prepare({ inputs, options: { rows } }) {
+  const { first, next } = await inputs.twoDays(ORDERS, rows);
+  const digest = await inputs.digest(without(next, 'erased', (n) => isErased(n, rows)));
+  return { first, next, changed: await inputs.singer(allChanged(ORDERS, rows)), afterErasure: { ...next, digest } };
+}
+
+/** One first load, and then each kind of refresh on a clone of its database. */
+async function defaultLoads({ steps, results, databases, options: { rows } }, days, floor, withWal) {
+  const db = await databases.create();
+  results.add('First load', await steps.load(db, days.first), floor, { rows, target: TARGETS.firstLoad });
+  await db.restOvernight();
+
+  async function refresh(input, { settings, before } = {}) {
+    const clone = await db.clone();
+    await before?.(clone);
+    const step = await steps.load(clone, input, { settings });
+    await clone.drop();
+    return step;
+  }
+
+  const usual = await refresh(days.next);
+  results.add('Refresh, 2% differs', usual, floor, { rows, target: TARGETS.refresh });
+
+  const ids = [...days.first.numbers().filter((n) => isErased(n, rows))];
+  const erased = await refresh(days.afterErasure, {
+    before: (clone) => steps.erase(clone, ids).then(clone.restOvernight),
+  });
+  const work = `Refresh with ${ids.length.toLocaleString('en-US')} erased keys`;
+  results.add(work, erased, usual, { rows, against: 'with none', target: 1.1 });
+
+  results.add('Refresh, every row differs', await refresh(days.changed), floor, { rows, target: 4 });
+
+  if (withWal) {
+    const rewritten = await refresh(days.next, { settings: { skip_unchanged: false } });
+    const options = { rows, against: 'upserting every row', target: 0.2, figure: 'walMegabytes' };
+    results.add('WAL of the 2% refresh', usual, rewritten, options);
+  }
+  await db.drop();
+}
+
+export async function run(bench, days) {
+  const { steps, results } = bench;
+  const { rows, repeat = 3 } = bench.options;
+  for (let repetition = 0; repetition < repeat; repetition++) {
+    const floor = await steps.copy(days.first);
+    // Upserting every row is the slowest step, and its WAL does not depend on timing.
+    await defaultLoads(bench, days, floor, repetition === 0);
+
+    const history = await steps.twoDays(days, { settings: { load_method: 'scd2' } });
+    await history.db.drop();
+    results.add('scd2 first load', history.loaded, floor, { rows, target: 2.5 });
+    results.add('scd2 refresh, 2% differs', history.refreshed, floor, { rows, target: 0.9 });
+
+    const piped = await steps.twoDays(days, { piped: true });
+    await piped.db.drop();
+    results.add('First load through a pipe', piped.loaded, floor, { rows, target: TARGETS.firstLoad });
+    results.add('Refresh through a pipe', piped.refreshed, floor, { rows, target: TARGETS.refresh });
+  }
+}
