@@ -11,6 +11,8 @@ const AS_TEXT = { getTypeParser: () => (text: string) => text };
 
 const toResult = ({ rows, rowCount }: pg.QueryResult<Row>): Result => ({ rows, count: rowCount ?? rows.length });
 
+const isDdl = ({ parts: [start] }: Sql) => typeof start === 'string' && /^\s*(ALTER|CREATE|DROP)\b/.test(start);
+
 const rolledBack = () =>
   new DatabaseFailure(
     'Postgres rolled the transaction back, because a statement in it had failed',
@@ -26,6 +28,7 @@ export class ClientSession implements Session {
   private failure?: Error;
   private closing?: Promise<void>;
   private deferred: Sql[] = [];
+  private isolatesDdl = false;
   private busy = false;
   private inTransaction = false;
   private beginFailed = false;
@@ -68,7 +71,8 @@ export class ClientSession implements Session {
     return { fields: fields.map(({ name, dataTypeID }) => ({ name, typeId: dataTypeID })), rows };
   }
 
-  copyIn(statement: Sql, chunks: Iterable<Buffer>): Promise<void> {
+  async copyIn(statement: Sql, chunks: Iterable<Buffer>): Promise<void> {
+    if (this.isolatesDdl) await this.flush();
     return this.call(() => {
       this.link.embedded?.expectCopyIn();
       return copyIn(this.link.client, this.afterDeferred([statement]), chunks);
@@ -76,6 +80,7 @@ export class ClientSession implements Session {
   }
 
   async *copyOut(statement: Sql): AsyncIterable<Buffer> {
+    if (this.isolatesDdl) await this.flush();
     const copy = new CopyOut();
     const finished = this.call(() => copy.run(this.link.client, this.afterDeferred([statement])));
     const end = () => {
@@ -93,6 +98,10 @@ export class ClientSession implements Session {
 
   defer(...statements: Sql[]): void {
     this.deferred.push(...statements);
+  }
+
+  isolateDdl(): void {
+    this.isolatesDdl = true;
   }
 
   async transaction<T>(work: () => Promise<T>, mode?: 'read only'): Promise<T> {
@@ -146,8 +155,25 @@ export class ClientSession implements Session {
   }
 
   private async send(statements: readonly Sql[]): Promise<pg.QueryResult<Row>[]> {
+    if (this.isolatesDdl) {
+      const all = [...this.deferred, ...statements];
+      if (all.length > 1 && all.some(isDdl)) return this.sendApart(all);
+    }
     // pg gives an array for several statements, and a bare result for one.
     return [await this.call(() => this.link.client.query<Row>(this.afterDeferred(statements)))].flat();
+  }
+
+  /** `statements` include the deferred ones. As in one message, all of them take effect or none. */
+  private async sendApart(statements: Sql[]): Promise<pg.QueryResult<Row>[]> {
+    this.deferred = [];
+    if (!this.inTransaction) return this.transaction(() => this.send(statements));
+    const results = [];
+    for (let start = 0, end = 1; end <= statements.length; end++) {
+      if (end < statements.length && !isDdl(statements[end - 1]!) && !isDdl(statements[end]!)) continue;
+      results.push(await this.send(statements.slice(start, end)));
+      start = end;
+    }
+    return results.flat();
   }
 
   private afterDeferred(statements: readonly Sql[]): string {

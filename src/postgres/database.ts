@@ -27,6 +27,7 @@ async function open(session: Session, settings: Settings, access: 'load' | 'use'
            has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables"`);
   const meta = (name: string) => sql.id(metadataSchema, name);
   const db = { session, metadataSchema, meta, lockTimeoutSeconds, hasBookkeeping: true, ...rows[0]! };
+  if (db.hasCitus) session.isolateDdl();
   const format = await storedFormat(db).catch((error: unknown) => {
     if (!isDatabaseError(error, SqlState.InsufficientPrivilege)) throw error;
     const problem = `This role cannot read the bookkeeping in schema ${metadataSchema}`;

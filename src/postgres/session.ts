@@ -31,6 +31,8 @@ export interface Session {
   copyOut(statement: Sql): AsyncIterable<Buffer>;
   /** Sends `statement` ahead of the next call, in the same round trip where that call inlines its values. */
   defer(...statements: Sql[]): void;
+  /** From now on DDL gets a message of its own, as Citus passes the whole text of its message on to the workers. */
+  isolateDdl(): void;
   /** BEGIN is deferred, and COMMIT goes with whatever is still deferred. Rolls back if `work` throws. */
   transaction<T>(work: () => Promise<T>, mode?: 'read only'): Promise<T>;
   close(): Promise<void>;
