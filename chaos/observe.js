@@ -3,9 +3,10 @@ import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { STREAMS } from './source.js';
 
+/** Temporary tables are the server's to remove: with their session, or by autovacuum after a crash. */
 const RELATIONS = `
   SELECT nspname || '.' || relname AS name, relkind FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE nspname NOT IN ('pg_catalog', 'information_schema') AND nspname NOT LIKE 'pg_toast%' ORDER BY 1`;
+  WHERE nspname NOT IN ('pg_catalog', 'information_schema') AND nspname !~ '^pg_(toast|temp)' ORDER BY 1`;
 
 /** For each stream, its table's rows by id. A table that is not there has none. */
 export async function storedRows(lab, database) {

@@ -2,7 +2,7 @@ import { ExitCode, InputError, TargetError } from '../common/errors.js';
 import { type Log, silentLog } from '../common/log.js';
 import { resolveSettings } from '../config/resolve.js';
 import { withDatabase } from '../postgres/database.js';
-import { finishRun, startRun } from '../postgres/runs.js';
+import { finishRun, forgetOldRejects, startRun } from '../postgres/runs.js';
 import { Committer } from './committer.js';
 import { RunContext } from './context.js';
 import { type Input, InputFailed, chunksOf } from './input.js';
@@ -45,6 +45,7 @@ export async function load(
     effectiveAt,
   });
   return withDatabase(resolved, { log, access: 'load' }, async (db) => {
+    await forgetOldRejects(db, log);
     return loadRun(new RunContext(db, await startRun(db, resolved), resolved, log), input, options);
   });
 }

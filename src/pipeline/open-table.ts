@@ -10,7 +10,7 @@ import { readStart } from '../refresh/start.js';
 import { withColumnTypes } from '../tables/column-types.js';
 import type { Declaration } from '../tables/declaration.js';
 import { evolveTable } from '../tables/evolve.js';
-import { type Fingerprinter, fingerprinter } from '../tables/fingerprints.js';
+import { type Fingerprinter, Fingerprints, fingerprinter } from '../tables/fingerprints.js';
 import { label, tableNameFor } from '../tables/names.js';
 import { type TableEntry, lockTable, saveDocument } from '../tables/registry.js';
 import { RowEncoder } from '../tables/row-encoder.js';
@@ -39,6 +39,8 @@ export interface OpenRequest {
   /** Types that a record needs its columns to have. */
   needed?: ReadonlyMap<string, string>;
 }
+
+const monthOf = (instant: string | undefined) => instant?.slice(0, 'YYYY-MM'.length);
 
 /** Locks the table and brings it, and all that is kept beside it, in line with a SCHEMA. It is all or nothing. */
 export async function openTable(
@@ -72,6 +74,9 @@ export async function openTable(
     const start = previous?.start ?? (await readStart(db, run, evolution, history, found.relation));
     const skips = settings.skipUnchanged && table.canonicalKey && !table.appended;
     const upkeep = await tendWorkTables(db, evolution, { first: !previous, keepFingerprints: skips && !start.empty });
+    // Small runs never read the fingerprints, so nothing else would remove those of rows that users purge.
+    const isNewMonth = monthOf(found.entry?.lastLoadTime) !== monthOf(run.loadTime);
+    if (upkeep.hasFingerprints && isNewMonth) await new Fingerprints(db, table).prune();
     const gate = await readGate(db, table, shared.erasureSecret);
     return { ...upkeep, entry, table, history, historyIndexes, mark, start, gate, skips, evolution };
   });

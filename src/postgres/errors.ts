@@ -10,7 +10,9 @@ export const SqlState = {
   InsufficientPrivilege: '42501',
   DuplicateTable: '42P07',
   InvalidTableDefinition: '42P16',
+  DiskFull: '53100',
   LockNotAvailable: '55P03',
+  Cancelled: '57014',
 } as const;
 
 const DATA_PROBLEMS = new Map([
@@ -28,6 +30,11 @@ const REMEDIES = new Map<string, string>([
   [SqlState.LockNotAvailable, 'Another session holds a lock on the table. Wait for it, or raise lock_timeout.'],
   [SqlState.ReadOnly, 'Connect to the primary server, as a role that may write.'],
   [SqlState.Deadlock, 'Another session locked the same tables in another order. Run it again.'],
+  [SqlState.DiskFull, 'What was committed is kept. Make room on the server, and run it again.'],
+  [
+    SqlState.Cancelled,
+    "What was committed is kept. Run it again; if it timed out, raise the role's statement_timeout.",
+  ],
 ]);
 
 export const isDatabaseError = (error: unknown, ...states: string[]): error is pg.DatabaseError =>

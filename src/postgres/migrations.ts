@@ -61,6 +61,7 @@ const MIGRATIONS: ((db: Database) => Sql[])[] = [
         digest bytea NOT NULL,
         UNIQUE (table_id, digest)
       )`,
+    sql`CREATE INDEX ON ${meta('rejects')} (rejected_at)`,
     sql`
       CREATE TABLE ${meta('erasures')} (
         id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -94,13 +95,21 @@ const TABLES = /^(format|runs|run_numbers|tables|holds|rejects|erasures|key_hash
 /** Whether the bookkeeping has, or may come to have, a table of this name. */
 export const isBookkeepingName = (name: string) => TABLES.test(name);
 
+const cannotSetUp = (schema: string, why: string) =>
+  new UsageError(
+    `The bookkeeping cannot be set up in schema ${schema}: ${why}`,
+    'Set metadata_schema to a schema that this role owns and that has no tables with those names.',
+  );
+
 /** 0 if there is no bookkeeping yet. */
 export async function storedFormat({ session, meta, metadataSchema }: Database): Promise<number> {
   // Not to_regclass, whose cache can miss a table that another session has just made.
   const { count } = await session.query(sql`
     SELECT FROM pg_tables WHERE schemaname = ${metadataSchema} AND tablename = 'format'`);
   if (count === 0) return 0;
-  const { version } = (await session.query<{ version: number }>(sql`SELECT version FROM ${meta('format')}`)).rows[0]!;
+  const { rows } = await session.query<{ version?: unknown }>(sql`SELECT * FROM ${meta('format')} LIMIT 2`);
+  const version = rows.length === 1 ? rows[0]!.version : undefined;
+  if (typeof version !== 'number') throw cannotSetUp(metadataSchema, 'its table format holds no version of ours');
   if (version > FORMAT) {
     const problem = `The bookkeeping in ${metadataSchema} has format ${version}, and this release knows up to ${FORMAT}`;
     throw new DatabaseFailure(problem, 'Upgrade target-scd.');
@@ -125,9 +134,6 @@ export async function migrate(db: Database): Promise<void> {
     });
   } catch (error) {
     if (!isDatabaseError(error, SqlState.InsufficientPrivilege, SqlState.DuplicateTable)) throw error;
-    throw new UsageError(
-      `The bookkeeping cannot be set up in schema ${metadataSchema}: ${error.message}`,
-      'Set metadata_schema to a schema that this role owns and that has no tables with those names.',
-    );
+    throw cannotSetUp(metadataSchema, error.message);
   }
 }

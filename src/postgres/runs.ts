@@ -1,3 +1,4 @@
+import type { Log } from '../common/log.js';
 import type { Settings } from '../config/types.js';
 import type { Database } from './database.js';
 import { lockClass, lockForTransaction } from './locks.js';
@@ -25,17 +26,32 @@ export const connectedRuns = ({ metadataSchema }: Database) => sql`
   WHERE locktype = 'advisory' AND objsubid = 2 AND classid = ${lockClass('run', metadataSchema)}
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
 
-function forgetOldRuns({ meta }: Database, pipeline: string): Sql {
+function forgetOldRuns(db: Database, pipeline: string): Sql {
+  const [runs, holds] = [db.meta('runs'), db.meta('holds')];
+  // Without a pipeline's latest run, `finalize` would take an earlier one, which no one confirmed, for the latest.
+  const latestWhereHeld = sql`
+    SELECT max(run) FROM ${runs} WHERE pipeline IN (SELECT pipeline FROM ${runs} JOIN ${holds} USING (run))
+    GROUP BY pipeline`;
   return sql`
-    DELETE FROM ${meta('runs')} WHERE run IN (
-      SELECT run FROM ${meta('runs')} AS old
+    DELETE FROM ${runs} WHERE run IN (
+      SELECT run FROM ${runs}
       WHERE (started_at < now() - make_interval(days => ${DAYS_KEPT})
              OR pipeline = ${pipeline} AND run <= (
-               SELECT run FROM ${meta('runs')} WHERE pipeline = ${pipeline}
+               SELECT run FROM ${runs} WHERE pipeline = ${pipeline}
                ORDER BY run DESC OFFSET ${RUNS_KEPT_PER_PIPELINE} LIMIT 1))
-        AND NOT EXISTS (SELECT FROM ${meta('holds')} AS hold WHERE hold.run = old.run)
-        AND NOT EXISTS (SELECT FROM ${meta('tables')} AS loaded WHERE loaded.last_run = old.run)
+        AND run <> ALL (ARRAY(
+          SELECT run FROM ${holds} UNION SELECT last_run FROM ${db.meta('tables')}
+          UNION ${connectedRuns(db)} UNION ${latestWhereHeld}))
       FOR UPDATE SKIP LOCKED)`;
+}
+
+/** A source that sends another bad record in each run would otherwise fill the table. */
+export async function forgetOldRejects({ session, meta }: Database, log: Log): Promise<void> {
+  const { count } = await session.query(sql`
+    DELETE FROM ${meta('rejects')} WHERE id IN (
+      SELECT id FROM ${meta('rejects')} WHERE rejected_at < now() - make_interval(days => ${DAYS_KEPT})
+      FOR UPDATE SKIP LOCKED)`);
+  if (count > 0) log.warn({ dropped: count }, `Dropped ${count} rejects that last came over ${DAYS_KEPT} days ago.`);
 }
 
 export function startRun(db: Database, { pipeline, effectiveAt }: Settings): Promise<Run> {
