@@ -1,15 +1,37 @@
-# Run npm install, add an extractor, and put TARGET_SCD_PASSWORD in .env. Then:
-#   meltano run <extractor> target-scd target-scd-finalize
+# Needs Node.js on PATH. Put TAP_POSTGRES_PASSWORD and TARGET_SCD_PASSWORD in .env, then:
+#   meltano install
+#   meltano run tap-postgres target-scd target-scd-finalize:apply
+# See docs/meltano.md.
 project_id: target-scd
 send_anonymous_usage_stats: false
 default_environment: dev
 environments:
   - name: dev
 plugins:
+  extractors:
+    # Any extractor will do. This one copies the schema "public" into the schema "tap_postgres".
+    - name: tap-postgres
+      namespace: tap_postgres
+      pip_url: meltanolabs-tap-postgres==0.10.0
+      capabilities: [catalog, discover, state, structured-logging]
+      settings:
+        - { name: host }
+        - { name: port, kind: integer }
+        - { name: user }
+        - { name: password, sensitive: true }
+        - { name: database }
+        - { name: filter_schemas, kind: array }
+      config:
+        host: localhost
+        port: 5432
+        user: postgres
+        database: postgres
+        filter_schemas: [public]
   loaders:
     - name: target-scd
       namespace: target_scd
-      executable: ./dist/cli/main.js
+      # This checkout. The inner quotes keep a path with spaces whole.
+      pip_url: &source '"$MELTANO_PROJECT_ROOT"'
       config: &config
         host: localhost
         user: postgres
@@ -280,6 +302,12 @@ plugins:
     - name: target-scd-finalize
       # With the loader's namespace it reads and is given the same TARGET_SCD_* variables.
       namespace: target_scd
-      executable: ./scripts/target-scd-finalize
+      pip_url: *source
+      capabilities: [structured-logging]
+      log_parser: singer-sdk
+      # When a utility that was run without a command's name fails, Meltano adds a TypeError of its own.
+      commands:
+        apply: { args: '', description: Apply the deletes that the latest load held. }
+        force: { args: --force, description: Also apply those that the guard stops. }
       config: *config
       settings: *settings

@@ -1,17 +1,17 @@
 # Generated from schemas/settings.schema.json by npm run generate.
 name: target-scd
-label: PostgreSQL with deletes and history
-description: A Singer target for PostgreSQL that knows what the source deleted, keeps every version of every
-  row, and can erase one person from all of it
 namespace: target_scd
 variant: target-scd
-pip_url: target-scd
+pip_url: '"$SCD_PIP_URL"'
 executable: target-scd
 maintenance_status: active
 keywords:
   - database
   - postgresql
   - scd2
+label: PostgreSQL with deletes and history
+description: A Singer target for PostgreSQL that knows what the source deleted, keeps every version of every
+  row, and can erase one person from all of it
 capabilities:
   - about
   - activate-version

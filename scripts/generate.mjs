@@ -1,14 +1,15 @@
 // Writes the files that are derived from the settings schema. With --check it only names those that are out of date.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import { hubDefinition, withSettingsBlock } from './generate/meltano.mjs';
+import { hubLoader, hubUtility, withSettingsBlock } from './generate/meltano.mjs';
 import { settingsPage } from './generate/settings-page.mjs';
 
 const { values: flags } = parseArgs({ options: { check: { type: 'boolean' } } });
 
 const FILES = {
   'docs/settings.md': settingsPage,
-  'hub/target-scd.yml': hubDefinition,
+  'hub/target-scd.yml': hubLoader,
+  'hub/target-scd-finalize.yml': hubUtility,
   'meltano.yml': withSettingsBlock,
 };
 

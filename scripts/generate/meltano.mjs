@@ -1,4 +1,5 @@
-import { stringify } from 'yaml';
+import { readFileSync } from 'node:fs';
+import { parse, stringify } from 'yaml';
 import { about } from '../../dist/config/about.js';
 import { listSettings, typesOf } from '../../dist/config/schema.js';
 
@@ -27,23 +28,35 @@ const meltanoSettings = () => listSettings().map(meltanoSetting);
 /** The schema of meltano.yml lacks two of the capabilities that --about prints. */
 const capabilities = about().capabilities.filter((name) => !['target-schema', 'validate-records'].includes(name));
 
-export function hubDefinition() {
-  const { name, description } = about();
+/** The package is in no index, so Meltano reads its place from a variable: a git URL, a checkout or a wheel. */
+const PIP_URL = '"$SCD_PIP_URL"';
+
+function hubDefinition(name, particulars) {
   const definition = {
     name,
-    label: 'PostgreSQL with deletes and history',
-    description,
     namespace: 'target_scd',
-    variant: name,
-    pip_url: name,
+    variant: about().name,
+    pip_url: PIP_URL,
     executable: name,
     maintenance_status: 'active',
     keywords: ['database', 'postgresql', 'scd2'],
-    capabilities,
+    ...particulars,
     settings_group_validation: [['host'], ['database_url'], ['sqlalchemy_url'], ['embedded_path']],
     settings: meltanoSettings(),
   };
   return `# Generated from schemas/settings.schema.json by npm run generate.\n${stringify(definition, YAML_OPTIONS)}`;
+}
+
+export function hubLoader() {
+  const { name, description } = about();
+  return hubDefinition(name, { label: 'PostgreSQL with deletes and history', description, capabilities });
+}
+
+/** Takes what is particular to the utility from meltano.yml, where it is explained. */
+export function hubUtility() {
+  const [{ name, capabilities, log_parser, commands }] = parse(readFileSync('meltano.yml', 'utf8')).plugins.utilities;
+  const description = 'Applies the deletes that target-scd held, once the extractor has succeeded';
+  return hubDefinition(name, { label: 'Finalize a target-scd load', description, capabilities, log_parser, commands });
 }
 
 /** The project file with the lines between its two markers replaced. The anchor shares the settings with the utility. */

@@ -1,0 +1,277 @@
+# Generated from schemas/settings.schema.json by npm run generate.
+name: target-scd-finalize
+namespace: target_scd
+variant: target-scd
+pip_url: '"$SCD_PIP_URL"'
+executable: target-scd-finalize
+maintenance_status: active
+keywords:
+  - database
+  - postgresql
+  - scd2
+label: Finalize a target-scd load
+description: Applies the deletes that target-scd held, once the extractor has succeeded
+capabilities:
+  - structured-logging
+log_parser: singer-sdk
+commands:
+  apply:
+    args: ''
+    description: Apply the deletes that the latest load held.
+  force:
+    args: --force
+    description: Also apply those that the guard stops.
+settings_group_validation:
+  - - host
+  - - database_url
+  - - sqlalchemy_url
+  - - embedded_path
+settings:
+  - name: host
+    kind: string
+    description: The server's name or address, or the folder of its Unix socket. Unset, `PGHOST` is used.
+  - name: port
+    kind: integer
+    description: "The server's port. `PGPORT` comes before the default. Default: `5432`."
+  - name: user
+    kind: string
+    description: The role to connect as. Unset, `PGUSER` is used, else the name of the system user.
+  - name: password
+    kind: string
+    sensitive: true
+    description: The role's password. Unset, `PGPASSWORD` is used.
+  - name: database
+    kind: string
+    description: The database to load into. Unset, `PGDATABASE` is used, else the name of the role.
+  - name: database_url
+    kind: string
+    sensitive: true
+    description: The connection as `postgresql://user:password@host:5432/database?sslmode=require`. What it leaves
+      out comes from the separate settings.
+  - name: embedded_path
+    kind: string
+    description: 'Load into an embedded database (PGlite) in this folder instead of a server. The default holds
+      only with no `--config`, no connection setting and no `PG*` variable, and never under Meltano or in the
+      Docker image. Default: `.target-scd`.'
+  - name: ssl_enable
+    kind: boolean
+    description: True makes `verify-full` the default of `ssl_mode`. False ignores `ssl_mode` and
+      `ssl_certificate_authority`.
+  - name: ssl_mode
+    kind: options
+    options:
+      - label: disable
+        value: disable
+      - label: allow
+        value: allow
+      - label: prefer
+        value: prefer
+      - label: require
+        value: require
+      - label: verify-ca
+        value: verify-ca
+      - label: verify-full
+        value: verify-full
+    description: "Whether to encrypt and what to verify, as libpq's `sslmode`. `PGSSLMODE` comes before the
+      default. Default: `prefer`."
+  - name: ssl_certificate_authority
+    kind: string
+    description: The authority that signed the server's certificate, as a path or as PEM text. Unset,
+      `PGSSLROOTCERT` is used, else `~/.postgresql/root.crt` if it exists. With none, or with `system`,
+      `verify-full` trusts the authorities that Node trusts.
+  - name: ssl_client_certificate_enable
+    kind: boolean
+    description: True insists on a client certificate. False ignores `ssl_client_certificate` and
+      `ssl_client_private_key`.
+  - name: ssl_client_certificate
+    kind: string
+    description: The client's certificate, as a path or as PEM text. Unset, `PGSSLCERT` is used, else
+      `~/.postgresql/postgresql.crt` if it exists.
+  - name: ssl_client_private_key
+    kind: string
+    sensitive: true
+    description: The key of the client's certificate, as a path or as PEM text. Unset, `PGSSLKEY` is used, else
+      `~/.postgresql/postgresql.key`.
+  - name: load_method
+    kind: options
+    options:
+      - label: upsert-soft-delete
+        value: upsert-soft-delete
+      - label: upsert
+        value: upsert
+      - label: append-only
+        value: append-only
+      - label: overwrite
+        value: overwrite
+      - label: scd2
+        value: scd2
+    description: 'How records are stored, and what happens to rows that a full refresh no longer carries.
+      `upsert-soft-delete` stamps their `_sdc_deleted_at`. `scd2` does too, and keeps every version in
+      `<table>__history`. `overwrite` removes them. `upsert` and `append-only` leave them. Default:
+      `upsert-soft-delete`.'
+  - name: default_target_schema
+    kind: string
+    description: The schema for the tables. Unset, `MELTANO_EXTRACT__LOAD_SCHEMA` is used, else the part of the
+      stream's name before the table's, else `public`.
+  - name: effective_at
+    kind: string
+    description: The run's load time in ISO 8601, for backfilling dated extracts. Unset, the database's clock is used.
+  - name: missing_fields
+    kind: options
+    options:
+      - label: auto
+        value: auto
+      - label: 'null'
+        value: 'null'
+      - label: keep
+        value: keep
+    description: 'What a field that a record omits becomes: `null` (quote it in YAML), or `keep` for the stored
+      value. `auto` keeps on log-based streams, whose SCHEMA declares `_sdc_deleted_at`. Default: `auto`.'
+  - name: skip_unchanged
+    kind: boolean
+    description: 'Leave unchanged rows unwritten. False rewrites every row that is sent, which repairs rows edited
+      by hand. Default: `true`.'
+  - name: add_record_metadata
+    kind: boolean
+    description: "Add the `_sdc_*` columns that describe a row's last change. `_sdc_deleted_at` is kept either
+      way. Default: `true`."
+  - name: batch_size_rows
+    kind: integer
+    description: 'The most records in one batch. It changes speed and memory, never the result. Default: `50000`.'
+  - name: interpret_content_encoding
+    kind: boolean
+    description: 'Store strings with `contentEncoding: base16` as `bytea`. Default: `false`.'
+  - name: flattening_enabled
+    kind: boolean
+    description: 'Give the fields of nested objects columns of their own. Needs `flattening_max_depth`. Default: `false`.'
+  - name: flattening_max_depth
+    kind: integer
+    description: How many levels of nested objects to flatten.
+  - name: flattening_max_key_length
+    kind: integer
+    description: "The length at which a flattened column's name is abbreviated. Default: `255`."
+  - name: flattening_separator
+    kind: string
+    description: "What joins the parts of a flattened column's name. Default: `__`."
+  - name: full_refresh
+    kind: string
+    description: "Whether the run is meant to carry every row. `auto` judges by the tap's messages;
+      `--full-refresh` and `MELTANO_RUN_FULL_REFRESH` turn it into `true`. Default: `auto`."
+  - name: require_confirmation
+    kind: boolean
+    description: 'Hold the deletes of every unconfirmed refresh until `target-scd finalize`. Needs `pipeline`.
+      Default: `false`.'
+  - name: pipeline
+    kind: string
+    description: 'The name that ties `finalize` to a run. Give each job its own. Default: `default`.'
+  - name: max_delete_ratio
+    kind: decimal
+    description: "The guard holds a refresh's deletes when they exceed both 100 rows and this share of the live
+      rows, or are all of them. 1 turns it off. Default: `0.2`."
+  - name: refresh_scope
+    kind: array
+    description: A refresh deletes only among rows whose values in these columns, taken together, occur in the extract.
+  - name: hard_delete
+    kind: boolean
+    description: 'Remove deleted rows instead of stamping them. History still records the delete, so
+      `history.hard_deletes` may not be `ignore`. Default: `false`.'
+  - name: activate_version
+    kind: boolean
+    description: 'Read ACTIVATE_VERSION messages as evidence of a full refresh. False ignores them. Default: `true`.'
+  - name: history.hard_deletes
+    kind: options
+    options:
+      - label: new_record
+        value: new_record
+      - label: invalidate
+        value: invalidate
+      - label: ignore
+        value: ignore
+    description: "What a delete does to a row's open version. `new_record` closes it and opens a tombstone,
+      `invalidate` only closes it, and `ignore` leaves it open. Change it on a loaded table with `target-scd
+      migrate`. Default: `new_record`."
+  - name: history.invalidate_hard_deletes
+    kind: boolean
+    description: "dbt's older form of `history.hard_deletes`: true is `invalidate`, and false is `ignore`."
+  - name: history.updated_at
+    kind: string
+    description: The column that says when a row changed. Unset, versions start at the load time.
+  - name: history.check_cols
+    kind: array
+    description: Only a change in one of these columns opens a version. Unset, or `all`, tracks every data column.
+  - name: history.ignore_cols
+    kind: array
+    description: A change in these columns alone opens no version.
+  - name: history.valid_to_current
+    kind: string
+    description: A future time in ISO 8601, such as `9999-12-31`, that ends open versions in place of NULL.
+  - name: history.column_names
+    kind: object
+    description: Other names for `_sdc_valid_from`, `_sdc_valid_to` and `_sdc_is_deleted`, keyed by those names.
+  - name: validate_records
+    kind: boolean
+    description: 'Check each record against its whole SCHEMA. Keys, `required` fields and whether a value fits its
+      column are checked either way. Default: `true`.'
+  - name: on_invalid_record
+    kind: options
+    options:
+      - label: fail
+        value: fail
+      - label: reject
+        value: reject
+    description: '`fail` stops the load. `reject` stores the line and the reason in the `rejects` table of
+      `metadata_schema`, and goes on. Default: `fail`.'
+  - name: max_rejects
+    kind: integer
+    description: 'The load fails once a run has more rejects than this. Default: `1000`.'
+  - name: metadata_schema
+    kind: string
+    description: 'The schema for runs, holds, rejects and erasures. Default: `_scd`.'
+  - name: lock_timeout
+    kind: decimal
+    description: 'How many seconds to wait for another writer of the same table. Default: `60`.'
+  - name: erasure_secret
+    kind: string
+    sensitive: true
+    description: The key of the hashes by which erased rows are remembered. Unset, a random one is kept in the
+      database. A load with another secret stops.
+  - name: streams
+    kind: object
+    description: Settings for single streams, keyed by a stream's name or a glob. Matching globs apply in the
+      order written, then the exact name.
+  - name: dbname
+    kind: string
+    description: Another name for `database`.
+  - name: sqlalchemy_url
+    kind: string
+    sensitive: true
+    description: Another name for `database_url`; a driver, as in `postgresql+psycopg://`, is ignored. Beside it,
+      so is every separate connection and TLS setting but `password`.
+  - name: process_activate_version_messages
+    kind: boolean
+    description: 'False has the effect of `activate_version: false`. Default: `true`.'
+  - name: dialect+driver
+    kind: string
+    description: 'Changes nothing: there is one driver.'
+  - name: use_copy
+    kind: boolean
+    description: 'Changes nothing: rows are always sent with COPY.'
+  - name: sanitize_null_text_characters
+    kind: boolean
+    description: 'Changes nothing: NUL always becomes U+FFFD.'
+  - name: ssl_storage_directory
+    kind: string
+    description: 'Changes nothing: certificates are never written to disk.'
+  - name: stream_maps
+    kind: object
+    description: Refused unless empty, as ignoring it could load data that was meant to be masked. Put a mapper
+      plugin before the loader.
+  - name: stream_map_config
+    kind: object
+    description: 'Changes nothing: it only serves `stream_maps`.'
+  - name: faker_config
+    kind: object
+    description: 'Changes nothing: it only serves `stream_maps`.'
+  - name: ssh_tunnel.enable
+    kind: boolean
+    description: Refused when true. Open the tunnel with `ssh -L`, and point `host` and `port` at it.
