@@ -82,6 +82,7 @@ export async function startPostgres({ settings = {}, files = {} } = {}) {
     folder,
     url: `postgresql://postgres@127.0.0.1:${port}/postgres`,
     program,
+    crash: halt,
     async crashAndRestart() {
       await halt();
       if (!(await launch())) throw failedToStart();
