@@ -12,7 +12,10 @@ export class InputFailed extends Error {}
 const toBuffer = (piece: Piece) =>
   typeof piece === 'string' ? Buffer.from(piece) : Buffer.from(piece.buffer, piece.byteOffset, piece.length);
 
-/** The input's chunks. `stop` ends a wait for the next one, however long the tap is silent. */
+/**
+ * The input's chunks. `stop` ends a wait for the next one, however long the tap is silent.
+ * @internal So that the types of the API compile without those of Node.
+ */
 export async function* chunksOf(input: Input, stop: AbortSignal): AsyncIterable<Buffer> {
   const pieces =
     Symbol.asyncIterator in Object(input)
