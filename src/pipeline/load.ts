@@ -27,7 +27,7 @@ export interface LoadOptions {
    */
   tap?: { interrupted(): boolean };
   /** Where `PG*` and Meltano's variables are read. The default is `process.env`. */
-  env?: NodeJS.ProcessEnv;
+  env?: Record<string, string | undefined>;
 }
 
 /** Loads Singer messages. `settings` is what a config file holds; with none at all, the embedded database is used. */
