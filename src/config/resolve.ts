@@ -46,6 +46,7 @@ export function resolveSettings(raw: Record<string, unknown>, options: ResolveOp
     metadataSchema: validName(setting.metadata_schema, 'metadata_schema'),
     defaultSchema,
     pipeline: setting.pipeline,
+    fullRefreshAsked: fullRefresh,
     effectiveAt: effectiveAt(written, options.effectiveAt),
     lockTimeoutSeconds: setting.lock_timeout,
     erasureSecret: setting.erasure_secret,

@@ -86,6 +86,8 @@ export interface Settings {
   /** `default_target_schema`, else `MELTANO_EXTRACT__LOAD_SCHEMA`. */
   defaultSchema?: string;
   pipeline: string;
+  /** By `--full-refresh` or `MELTANO_RUN_FULL_REFRESH`, whatever a stream's own setting says. */
+  fullRefreshAsked: boolean;
   /** An instant in the form of `toInstant`. */
   effectiveAt?: string;
   lockTimeoutSeconds: number;

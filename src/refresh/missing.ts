@@ -50,7 +50,11 @@ export async function findMissing(
   scope: Column[],
 ) {
   const keys = new WorkTable(db, table, 'keys');
-  const extract = sql`FROM ${table.ref} AS carried JOIN ${seenKeys} AS seen ON ${sameKey(table, seen, named('carried'))}`;
+  const carried = named('carried');
+  // A delete record may hold only a key, so its row's scope is no sign that the extract covers that scope.
+  const extract = sql`
+    FROM ${table.ref} AS carried JOIN ${seenKeys} AS seen ON ${sameKey(table, seen, carried)}
+    WHERE ${carried(table.deletedAt)} IS NULL`;
   const collect = async (source: Sql, side: Side, live: Sql) => {
     const [inserted] = await db.session.script([
       sql`
