@@ -2,7 +2,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { ExitCode, TargetError } from '../common/errors.js';
 import { readSettingSources } from '../config/read.js';
-import { resolveSettings } from '../config/resolve.js';
+import { type ResolveOptions, resolveSettings } from '../config/resolve.js';
 import type { Settings } from '../config/types.js';
 import { type Database, withDatabase } from '../postgres/database.js';
 import { type TableEntry, findEntry } from '../tables/registry.js';
@@ -38,11 +38,12 @@ function configsOf(command: Command): string[] {
   return command.parent ? [...configsOf(command.parent), ...own] : own;
 }
 
-/** Undefined if there are none at all. */
-export function rawSettings(command: Command): Record<string, unknown> | undefined {
+export function settingsOf(command: Command, log: Reporter): Settings {
+  const { env } = process;
   const configs = configsOf(command);
-  const settings = readSettingSources(configs, process.env);
-  return configs.length > 0 || Object.keys(settings).length > 0 ? settings : undefined;
+  const { fullRefresh, effectiveAt } = command.optsWithGlobals<Pick<ResolveOptions, 'fullRefresh' | 'effectiveAt'>>();
+  const hasConfig = configs.length > 0;
+  return resolveSettings(readSettingSources(configs, env), { env, log, hasConfig, fullRefresh, effectiveAt });
 }
 
 export interface Connected {
@@ -57,12 +58,7 @@ export async function connected(
   log: Reporter,
   work: (context: Connected) => Promise<void>,
 ): Promise<void> {
-  const configs = configsOf(command);
-  const settings = resolveSettings(rawSettings(command) ?? {}, {
-    env: process.env,
-    log,
-    hasConfig: configs.length > 0,
-  });
+  const settings = settingsOf(command, log);
   try {
     await withDatabase(settings, { log, access: 'use' }, (db) =>
       work({ db, settings, table: (name) => findEntry(db, name, settings.defaultSchema) }),

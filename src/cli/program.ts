@@ -63,6 +63,8 @@ export function createProgram(reporter: Reporter): Command {
   return program.allowExcessArguments().action(async (options: { about?: boolean; format?: string }) => {
     if (program.args.length > 0)
       throw new UsageError(`There is no command ${program.args[0]!}`, 'See target-scd --help.');
+    if (options.format !== undefined && !options.about)
+      throw new UsageError('--format goes with --about, or after a command that prints rows', 'See target-scd --help.');
     if (!options.about) await loadStdin(program, reporter);
     else await print(options.format === 'markdown' ? aboutMarkdown() : `${JSON.stringify(about(), null, 2)}\n`);
   });

@@ -1,8 +1,10 @@
 import { ExitCode, InputError, TargetError } from '../common/errors.js';
 import { type Log, silentLog } from '../common/log.js';
 import { resolveSettings } from '../config/resolve.js';
+import type { Settings } from '../config/types.js';
 import { withDatabase } from '../postgres/database.js';
 import { finishRun, forgetOldRejects, startRun } from '../postgres/runs.js';
+import { Bookmarks } from '../refresh/bookmarks.js';
 import { Committer } from './committer.js';
 import { RunContext } from './context.js';
 import { type Input, InputFailed, chunksOf } from './input.js';
@@ -23,9 +25,10 @@ export interface LoadOptions {
   effectiveAt?: string;
   /**
    * Give this if the input throws unless the tap succeeded, so that its end confirms a full refresh, as under `run`.
-   * Once `interrupted` is true, nothing that the tap still sends confirms one.
+   * Once `interrupted` is true, nothing that the tap still sends confirms one. `state` is the JSON that the tap was
+   * started with: a stream that has a bookmark in it is no full refresh, even if the tap does not echo it.
    */
-  tap?: { interrupted(): boolean };
+  tap?: { interrupted(): boolean; state?: string };
   /** Where `PG*` and Meltano's variables are read. The default is `process.env`. */
   env?: Record<string, string | undefined>;
 }
@@ -44,9 +47,15 @@ export async function load(
     fullRefresh,
     effectiveAt,
   });
-  return withDatabase(resolved, { log, access: 'load' }, async (db) => {
+  return loadWith(input, resolved, options);
+}
+
+/** `load`, for a caller that has resolved the settings. */
+export function loadWith(input: Input, settings: Settings, options: LoadOptions): Promise<Summary> {
+  const { log = silentLog } = options;
+  return withDatabase(settings, { log, access: 'load' }, async (db) => {
     await forgetOldRejects(db, log);
-    return loadRun(new RunContext(db, await startRun(db, resolved), resolved, log), input, options);
+    return loadRun(new RunContext(db, await startRun(db, settings), settings, log), input, options);
   });
 }
 
@@ -56,6 +65,7 @@ async function loadRun(
   { onState, onStart, signal, tap }: LoadOptions,
 ): Promise<Summary> {
   const { db, run } = context;
+  const bookmarks = new Bookmarks(tap?.state);
   const failed = new AbortController();
   const stop = signal ? AbortSignal.any([signal, failed.signal]) : failed.signal;
   const fail = (error: Error) => {
@@ -71,7 +81,13 @@ async function loadRun(
   const checkStopped = () => {
     stop.throwIfAborted();
   };
-  const router = new Router(context, committer, checkStopped, () => stop.aborted || (tap?.interrupted() ?? false));
+  const router = new Router(
+    context,
+    committer,
+    bookmarks,
+    checkStopped,
+    () => stop.aborted || (tap?.interrupted() ?? false),
+  );
   const summarize = (): Summary => {
     const streams = [...router.streams.values()];
     const stoppedByGuard = streams.some((stream) => stream.stoppedByGuard);
@@ -100,7 +116,7 @@ async function loadRun(
   return summary;
 }
 
-/** Commits what was read before a failure, and gives the error to report. No stream is judged, so nothing is deleted. */
+/** Commits what was read before a failure, and gives the error to report. Only a stream that had closed is judged. */
 async function salvage(router: Router, error: unknown): Promise<unknown> {
   try {
     if (error instanceof InputFailed) {

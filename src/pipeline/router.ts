@@ -1,7 +1,7 @@
-import { Bookmarks } from '../refresh/bookmarks.js';
+import type { Bookmarks } from '../refresh/bookmarks.js';
 import { StreamWatch } from '../refresh/stream-watch.js';
 import { readBatchFile } from '../singer/batch-files.js';
-import { JsonSyntaxError, JsonTooDeep } from '../singer/json-scan.js';
+import { JsonSyntaxError, JsonTooDeep, skipSpace } from '../singer/json-scan.js';
 import { Lines } from '../singer/lines.js';
 import type { BatchMessage, Message, RecordMessage, SchemaMessage, StateMessage } from '../singer/messages.js';
 import { MessageParser, bareRecord } from '../singer/parser.js';
@@ -15,8 +15,10 @@ import { StreamLoad } from './stream-load.js';
 /** Across all streams. One such amount is being written while the next is read. */
 const COMMIT_BYTES = 12 * 1024 * 1024;
 const MAX_TYPE_WARNINGS = 20;
-/** Saved by a runner, one of these would wipe the bookmarks that it has. */
-const EMPTY_STATE = /^(null|\{\s*\}|\[\s*\]|"")$/;
+
+/** Saved by a runner, one of these would wipe the bookmarks that it has. A large STATE is not made a string for it. */
+const isEmptyState = (json: Buffer) =>
+  json.length - skipSpace(json, 1) <= 'null'.length && /^(null|\{\s*\}|\[\s*\]|"")$/.test(json.toString());
 
 /** Undefined when there is nothing to wait for, which spares nearly every record a turn of the event loop. */
 type Pause = Promise<void> | undefined;
@@ -26,7 +28,6 @@ export class Router {
   readonly streams = new Map<string, StreamLoad>();
   readonly #lines = new Lines();
   readonly #parser = new MessageParser(this.#lines);
-  readonly #bookmarks = new Bookmarks();
   readonly #watches = new Map<string, StreamWatch>();
   /** Streams that sent an ACTIVATE_VERSION since the last STATE. */
   readonly #activated = new Set<string>();
@@ -37,6 +38,7 @@ export class Router {
   constructor(
     readonly context: RunContext,
     readonly committer: Committer,
+    private readonly bookmarks: Bookmarks,
     private readonly checkStopped: () => void,
     private readonly isBroken: () => boolean,
   ) {}
@@ -118,9 +120,9 @@ export class Router {
   }
 
   #state({ value }: StateMessage): Pause {
-    this.#bookmarks.noteState(value);
+    this.bookmarks.noteState(value);
     const release = () => {
-      if (value.length > 16 || !EMPTY_STATE.test(value.toString())) this.committer.noteState(value);
+      if (!isEmptyState(value)) this.committer.noteState(value);
     };
     if (this.#activated.size === 0) {
       release();
@@ -152,7 +154,8 @@ export class Router {
     const settings = context.settings.forStream(message.stream);
     const declaration = declare(message, settings, this.#lines.number);
     if (stream) return committer.commitThen(() => stream.reopen(declaration));
-    return committer.run(async () => {
+    // Opening a table can wait for its writer, or fail, and neither may hold up what came before.
+    return committer.commitThen(async () => {
       this.streams.set(message.stream, await StreamLoad.open(context, declaration, settings, watch));
     });
   }
@@ -171,7 +174,7 @@ export class Router {
   }
 
   #watch(stream: string): StreamWatch {
-    if (!this.#watches.has(stream)) this.#watches.set(stream, new StreamWatch(stream, this.#bookmarks));
+    if (!this.#watches.has(stream)) this.#watches.set(stream, new StreamWatch(stream, this.bookmarks));
     return this.#watches.get(stream)!;
   }
 

@@ -95,8 +95,7 @@ export class StreamLoad {
     const { open } = intake;
     intake.known = undefined;
     await this.#writer.makeIndexes();
-    const added = summary.inserted + summary.returned - summary.deleted;
-    const concluding = refresh.conclude(open, end, added, () => this.#writer.giveLastWord(open));
+    const concluding = refresh.conclude(open, end, summary, () => this.#writer.giveLastWord(open));
     const outcome = await explained(summary.stream, concluding);
     await context.db.session.script(this.#writer.release());
     if (!deletesMissingRows(this.settings)) return;
@@ -104,7 +103,7 @@ export class StreamLoad {
     if (outcome.kind === 'applied') summary.deleted += outcome.missing;
     if (outcome.kind === 'held') summary.held = outcome.missing;
     this.stoppedByGuard = outcome.kind === 'held' && outcome.why === 'guard' && outcome.confirmed;
-    logOutcome(context.log, summary, outcome, refresh);
+    logOutcome(context, summary, outcome, refresh);
   }
 
   /** Leaves nothing behind, however the run ended. */
@@ -116,6 +115,7 @@ export class StreamLoad {
   async #write({ open, batch, keys, rejects }: Work): Promise<void> {
     const { db, run } = this.context;
     if (keys.count > 0) await this.refresh.noteSent(open.table, keys);
+    if (open.table.appended && deletesMissingRows(this.settings)) this.refresh.trail.noteKeyless(batch);
     if (rejects.length > 0) {
       await db.session.transaction(async () => {
         for (const reject of rejects) await storeReject(db, open.entry, run.number, reject);

@@ -39,12 +39,19 @@ class State {
 /** What the STATE messages of a run say about its streams. */
 export class Bookmarks {
   /** Whether a STATE before any record held the value of a replication key. */
-  openedIncrementally = false;
+  openedIncrementally: boolean;
   readonly #streams = new Set<string>();
   readonly #partitioned = new Set<string>();
   #latest: State | undefined;
   #opening: State | undefined;
   #recordSeen = false;
+  readonly #given: State | undefined;
+
+  /** `given`: the state that the tap was started with, where we know it. Not every tap echoes it. */
+  constructor(given?: string) {
+    this.#given = given === undefined ? undefined : new State(Buffer.from(given));
+    this.openedIncrementally = holds(this.#given?.value, REPLICATION_KEY);
+  }
 
   noteStream(stream: string): void {
     this.#streams.add(stream);
@@ -67,7 +74,7 @@ export class Bookmarks {
   }
 
   hasPosition(stream: string): boolean {
-    return this.#latest?.hasPosition(stream) ?? false;
+    return [this.#latest, this.#given].some((state) => state?.hasPosition(stream));
   }
 
   /** Another stream's bookmark does not count here: a wrong yes would later pass an incremental run for a full one. */

@@ -1,14 +1,14 @@
 import { UsageError } from '../common/errors.js';
 import { findStored } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
-import { findRun } from '../postgres/runs.js';
+import { connectedRuns, findRun } from '../postgres/runs.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
 import { type TableEntry, lockEntry, readEntries, takeMark } from '../tables/registry.js';
 import { followDistribution } from '../tables/upkeep.js';
 import { HeldKeys, countHeld, dropHold, readHolds, scopeColumns } from './holds.js';
 import { afterApplying, memoryOf, saveMemory } from './memory.js';
-import { deleteKeys, deleteRows, fromEarlierRuns } from './missing.js';
+import { countOf, deleteKeys, deleteRows, fromEarlierRuns } from './missing.js';
 import { noteRefresh } from './settle.js';
 import { guardStops } from './verdict.js';
 
@@ -26,17 +26,34 @@ export interface Finalized {
   stoppedByGuard: boolean;
 }
 
+async function isRunning(db: Database, run: number): Promise<boolean> {
+  const unfinished = sql`${db.meta('runs')} WHERE run = ${run} AND finished_at IS NULL`;
+  return (await countOf(db, sql`${unfinished} AND run IN (${connectedRuns(db)})`)) > 0;
+}
+
 async function chooseRun(db: Database, { pipeline, run }: FinalizeOptions): Promise<number> {
   const found = await findRun(db, pipeline, run);
   if (!found) {
     if (run !== undefined)
-      throw new UsageError(`There is no run ${run}`, 'See target-scd status for runs that hold deletes.');
-    throw new UsageError(`Pipeline ${pipeline} has no runs`, 'Give finalize the same pipeline setting as the load.');
+      throw new UsageError(
+        `There is no run ${run}`,
+        'Give finalize the same --config as the load, and see target-scd status.',
+      );
+    throw new UsageError(
+      `Pipeline ${pipeline} has no runs`,
+      'Give finalize the same --config and pipeline setting as the load.',
+    );
   }
   if (run === undefined && found.overlapped) {
     throw new UsageError(
       `Run ${found.run} began while another run of pipeline ${pipeline} was connected, so either could be the one that succeeded`,
       'Give each job its own pipeline setting, or name the run with --run.',
+    );
+  }
+  if (run === undefined && (await isRunning(db, found.run))) {
+    throw new UsageError(
+      `Run ${found.run} of pipeline ${pipeline} is still loading, so it is not the one that succeeded`,
+      'Wait for it to end, or name an earlier run with --run.',
     );
   }
   return found.run;

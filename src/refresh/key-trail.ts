@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+import { type Batch, FIELDS_OFFSET } from '../tables/batch.js';
 import { type Memory, rememberedKeys } from './memory.js';
 
 const END_KEYS = 10;
@@ -22,6 +24,14 @@ export class KeyTrail {
     this.firstKey ??= keyHash;
     this.#last[this.#count++ % END_KEYS] = keyHash;
     if (this.#sieve[keyHash & SIEVE_MASK] && this.#watched.has(keyHash)) this.#carried.add(keyHash);
+  }
+
+  /** With no key, the first row's values stand in for one: a scan that starts over sends them first again. */
+  noteKeyless({ buffer, rows: [first] }: Batch): void {
+    if (this.firstKey !== undefined || !first) return;
+    const values = buffer.bytes.subarray(first.start + FIELDS_OFFSET, first.dataEnd);
+    this.firstKey = createHash('sha256').update(values).digest().readUIntBE(0, 6);
+    this.#carried.add(this.firstKey);
   }
 
   get lastKeys(): number[] {

@@ -30,7 +30,7 @@ export interface Memory {
   heldEnding?: Ending;
   /** Roughly; it only decides when reading fingerprints pays. */
   rows: number;
-  /** With no key: the `_sdc_sync_started_at` of the latest run, and of those whose rows the guard does not count. */
+  /** With no key: the `_sdc_sync_started_at` of the latest run, and of refreshes that were not applied. */
   lastSync: number;
   discountedSyncs: number[];
 }
@@ -81,6 +81,12 @@ export function withoutKeys(memory: Memory, goes: (keyHash: number) => boolean):
 export function withNewKeys(memory: Memory, added: number[], deleted: ReadonlySet<number>): Memory {
   const newestKeys = [...new Set([...memory.newestKeys, ...added])].filter((key) => !deleted.has(key));
   return { ...memory, newestKeys: newestKeys.slice(-NEWEST_KEYS) };
+}
+
+/** With no key: says whether the latest run's rows are one more copy of the source, and not an addition to it. */
+export function withRunDiscounted(memory: Memory, discounted: boolean): Memory {
+  const others = memory.discountedSyncs.filter((sync) => sync !== memory.lastSync);
+  return { ...memory, discountedSyncs: discounted ? [...others, memory.lastSync].slice(-VERSIONS_KEPT) : others };
 }
 
 /** `finished`: the refresh is known to have reached its end, and did not just happen to miss no row. */

@@ -8,10 +8,10 @@ import { columnName } from '../tables/names.js';
 import type { Table } from '../tables/table.js';
 import { HeldKeys, scopeColumns } from './holds.js';
 import { KeyTrail } from './key-trail.js';
-import { type Memory, VERSIONS_KEPT, saveMemory, withNewKeys, withoutKeys } from './memory.js';
+import { type Memory, VERSIONS_KEPT, saveMemory, withNewKeys, withRunDiscounted, withoutKeys } from './memory.js';
 import { SeenKeys, type SentKeys } from './seen-keys.js';
-import { settle, withRunDiscounted } from './settle.js';
-import { NO_SHORTFALL, type Shortfall, keyedShortfall, keylessShortfall } from './shortfall.js';
+import { settle } from './settle.js';
+import { NO_SHORTFALL, type Shortfall, type Written, keyedShortfall, keylessShortfall } from './shortfall.js';
 import type { StreamWatch } from './stream-watch.js';
 import { type Evidence, type HoldReason, type Verdict, judge } from './verdict.js';
 
@@ -87,7 +87,9 @@ export class Refresh {
 
   /** For the transaction that wrote some rows. Call `committed` once that is done. */
   afterRows(table: Table, inserted: number, newest: number[], deleted: ReadonlySet<number>) {
-    const memory = withNewKeys({ ...this.#learnt(), rows: this.#memory.rows + inserted }, newest, deleted);
+    let memory = withNewKeys({ ...this.#learnt(), rows: this.#memory.rows + inserted }, newest, deleted);
+    // Now, since a run that fails is never judged.
+    if (table.appended && this.#mayDelete) memory = withRunDiscounted(memory, true);
     return { statement: saveMemory(this.db, table.id, memory), committed: () => (this.#memory = memory) };
   }
 
@@ -104,11 +106,11 @@ export class Refresh {
     this.#memory = withoutKeys(this.#memory, () => true);
   }
 
-  /** `added`: how many more rows are live than before. `alsoApply` runs in the transaction that applies deletes. */
+  /** `alsoApply` runs in the transaction that applies deletes. */
   async conclude(
     subject: Subject,
     end: Pick<Evidence, 'broken' | 'tapSucceeded'>,
-    added: number,
+    written: Written,
     alsoApply: () => Promise<void>,
   ) {
     const { db, settings, run, watch, trail } = this;
@@ -124,9 +126,9 @@ export class Refresh {
         return outcome;
       };
       if (verdict.kind !== 'full') {
-        return skip(verdict, verdict.kind === 'broken' && table.appended ? withRunDiscounted(memory) : memory);
+        return skip(verdict, verdict.kind === 'not-full' ? withRunDiscounted(memory, false) : memory);
       }
-      const shortfall = measures ? await this.#measure(subject, seen, added) : NO_SHORTFALL;
+      const shortfall = measures ? await this.#measure(subject, seen, written) : NO_SHORTFALL;
       if (seen && !(await seen.areAllThere())) {
         db.session.defer(...shortfall.cleanUp);
         return skip({ kind: 'broken', why: 'keys-lost' }, memory);
@@ -149,8 +151,8 @@ export class Refresh {
     });
   }
 
-  #measure({ table, history }: Subject, seen: SeenKeys | undefined, added: number): Promise<Shortfall> {
-    const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), added };
+  #measure({ table, history }: Subject, seen: SeenKeys | undefined, written: Written): Promise<Shortfall> {
+    const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), written };
     if (!seen) return keylessShortfall(this.db, extract, this.#memory);
     return keyedShortfall(this.db, extract, history, seen, this.#hasHold);
   }
@@ -170,7 +172,8 @@ export class Refresh {
     const earlierAttempt = before.unfinished.find(({ activateVersion }) => activateVersion === watch.activateVersion);
     const saysItIsWhole = settings.refreshScope.length > 0 || settings.ownFullRefresh;
     return {
-      fullRefresh: settings.fullRefresh,
+      // A method that looks for no missing rows cannot tell a cut extract from a whole one, and must not learn from it.
+      fullRefresh: deletesMissingRows(settings) && settings.fullRefresh,
       overwrite: settings.loadMethod === 'overwrite',
       beganFromBookmark: watch.beganFromBookmark,
       resumed: earlierAttempt !== undefined && !trail.carried(earlierAttempt.firstKey),

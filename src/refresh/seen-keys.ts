@@ -12,7 +12,7 @@ export interface SentKeys {
   count: number;
 }
 
-/** The keys that a run has carried: a row for each record, and one more for each row that a record made live. */
+/** The keys that a run has carried: a row for each record, and one more for each row that a record added or revived. */
 export class SeenKeys {
   readonly work: WorkTable;
   #sent = 0;
@@ -37,7 +37,7 @@ export class SeenKeys {
     return sql`
       INSERT INTO ${this.work.ref}
       SELECT ${valueList(key, slotted('planned'))}, true FROM ${planned} AS planned
-      WHERE action IN ('inserted', 'returned')`;
+      WHERE action IN ('inserted', 'returned') OR (action = 'deleted' AND NOT existed)`;
   }
 
   get records(): Sql {

@@ -5,7 +5,7 @@ import type { Run } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import type { Table } from '../tables/table.js';
 import { dropHold, saveHold } from './holds.js';
-import { type Ending, type Memory, VERSIONS_KEPT, afterApplying, saveMemory } from './memory.js';
+import { type Ending, type Memory, afterApplying, saveMemory } from './memory.js';
 import type { Shortfall } from './shortfall.js';
 import { type HoldReason, guardStops, reasonToHold } from './verdict.js';
 
@@ -24,11 +24,6 @@ export interface Settlement {
 export const removesMissingRows = ({ loadMethod, hardDelete }: StreamSettings) =>
   hardDelete || loadMethod === 'overwrite';
 
-export const withRunDiscounted = (memory: Memory): Memory => ({
-  ...memory,
-  discountedSyncs: [...memory.discountedSyncs, memory.lastSync].slice(-VERSIONS_KEPT),
-});
-
 export const noteRefresh = ({ meta }: Database, table: Table, loadTime: string): Sql =>
   sql`UPDATE ${meta('tables')} SET last_refresh_at = ${loadTime} WHERE id = ${table.id}`;
 
@@ -38,6 +33,8 @@ export async function settle(db: Database, shortfall: Shortfall, settlement: Set
   const { missing, lost, live, keyless } = shortfall;
   const scoped = settings.refreshScope.length > 0;
   const { loadTime } = run;
+  // With no key, passing the guard is all that can show it.
+  const reachedEnd = settlement.reachedEnd || table.appended;
   const terms = {
     loadTime,
     removes: removesMissingRows(settings),
@@ -54,19 +51,18 @@ export async function settle(db: Database, shortfall: Shortfall, settlement: Set
     requireConfirmation: settings.requireConfirmation,
     scoped,
     takenOver: memory.takenOver,
-    // With no key, passing the guard is all that can show it.
-    reachedEnd: settlement.reachedEnd || keyless !== undefined,
+    reachedEnd,
   });
 
   if (held) {
-    memory = { ...(held === 'guard' && keyless ? withRunDiscounted(memory) : memory), heldEnding: ending };
+    memory = { ...memory, heldEnding: ending };
     db.session.defer(
       ...shortfall.hold(held === 'guard'),
       saveHold(db, { tableId: table.id, run: run.number, reason: held, terms }),
     );
   } else {
     if (missing > 0) await shortfall.apply({ ...terms, mark });
-    memory = afterApplying(memory, ending, confirmed || settlement.reachedEnd);
+    memory = afterApplying(memory, ending, confirmed || reachedEnd);
     db.session.defer(...(settlement.hasHold ? dropHold(db, table) : []), noteRefresh(db, table, loadTime));
   }
   db.session.defer(...shortfall.cleanUp, saveMemory(db, table.id, memory));

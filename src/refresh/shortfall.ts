@@ -30,11 +30,16 @@ export const NO_SHORTFALL: Shortfall = {
   cleanUp: [],
 };
 
+/** What the run's records did. */
+export interface Written {
+  inserted: number;
+  deleted: number;
+}
+
 export interface Extract {
   table: Table;
   scope: Column[];
-  /** How many more rows are live than before the run. */
-  added: number;
+  written: Written;
 }
 
 export async function keyedShortfall(
@@ -44,9 +49,11 @@ export async function keyedShortfall(
   seen: SeenKeys,
   hasHold: boolean,
 ) {
-  const { table, scope, added } = extract;
+  const { table, scope, written } = extract;
   const { keys, count, live } = await findMissing(db, table, history, seen.work.ref, scope);
   const held = new HeldKeys(db, table);
+  // The delete of an unknown key is both, since its row was never live.
+  const added = count > 0 ? (await countOf(db, sql`${seen.added} AS added`)) - written.deleted : 0;
   const discounts = hasHold && count > 0;
   const addedWhileHeld = sql`${table.ref} AS stored WHERE ${table.deletedAt.id} IS NULL AND ${held.wasAdded(named('stored'))}`;
   return {
@@ -62,18 +69,25 @@ export async function keyedShortfall(
 /** Every row of an earlier run is missing, so the guard weighs the drop in live rows. */
 export async function keylessShortfall(
   db: Database,
-  { table, scope, added }: Extract,
+  { table, scope, written: { inserted: added } }: Extract,
   { lastSync, discountedSyncs }: Memory,
 ) {
-  const count = (where: Sql) => countOf(db, sql`${table.ref} AS stored WHERE ${where}`);
-  const counts = sql`(${sql.id(SYNC_STARTED_AT)} = ANY (${discountedSyncs}::bigint[])) IS NOT TRUE`;
+  const sync = sql.id(SYNC_STARTED_AT);
+  // Each refresh that was not applied left one more copy of the source. The largest copy is what this one replaces.
+  const measure = async (where: Sql) => {
+    const { rows } = await db.session.query<{ all: number; largest: number }>(sql`
+      SELECT coalesce(sum(count), 0)::bigint AS all, coalesce(max(count), 0) AS largest FROM (
+        SELECT count(*) FROM ${table.ref} AS stored WHERE ${where}
+        GROUP BY CASE WHEN ${sync} = ANY (${discountedSyncs}::bigint[]) THEN ${sync} END
+      ) AS copies`);
+    return rows[0]!;
+  };
   const earlier = fromEarlierRuns(table, lastSync, scope);
-  const missing = await count(earlier);
-  const replaced = discountedSyncs.length > 0 ? await count(sql`${earlier} AND ${counts}`) : missing;
+  const { all: missing, largest: replaced } = await measure(earlier);
   return {
     missing,
     lost: replaced - added,
-    live: scope.length > 0 ? await count(sql`${fromEarlierRuns(table, lastSync, [])} AND ${counts}`) : replaced,
+    live: scope.length > 0 ? (await measure(fromEarlierRuns(table, lastSync, []))).largest : replaced,
     keyless: { sync: lastSync, scope: scope.map(({ name }) => name), lost: replaced - added },
     apply: async (how) => {
       await db.session.script([deleteRows(table, how, earlier)]);

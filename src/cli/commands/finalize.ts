@@ -1,5 +1,5 @@
 import { ExitCode } from '../../common/errors.js';
-import { WHY_HELD, finalizeCommand as commandFor } from '../../refresh/explanations.js';
+import { WHY_HELD, counted, finalizeCommand as commandFor } from '../../refresh/explanations.js';
 import { finalize } from '../../refresh/finalize.js';
 import { Exit, connected, subcommand, wholeNumber } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
@@ -18,12 +18,12 @@ export function finalizeCommand(reporter: Reporter) {
           const remedy = `If they are really gone from the source, run: ${commandFor(run, 'guard')}`;
           reporter.warn(
             { run, stream, held: rows },
-            `Still holding the deletes of ${rows} rows of ${table}, because ${WHY_HELD.guard}. ${remedy}`,
+            `Still holding the deletes of ${counted(rows, 'row')} of ${table}, because ${WHY_HELD.guard}. ${remedy}`,
           );
         } else {
           reporter.info(
             { run, stream, deleted: rows },
-            `${options.dryRun ? 'Would delete' : 'Deleted'} ${rows} rows of ${table}.`,
+            `${options.dryRun ? 'Would delete' : 'Deleted'} ${counted(rows, 'row')} of ${table}.`,
           );
         }
       }

@@ -2,12 +2,14 @@ import { fstatSync, openSync } from 'node:fs';
 import type { Command } from 'commander';
 import { ExitCode, UsageError } from '../../common/errors.js';
 import type { Input } from '../../pipeline/input.js';
-import { type LoadOptions, load } from '../../pipeline/load.js';
+import { type LoadOptions, loadWith } from '../../pipeline/load.js';
 import type { Summary } from '../../pipeline/summary.js';
-import { Exit, interruption, rawSettings } from '../command.js';
+import { counted } from '../../refresh/explanations.js';
+import { Exit, interruption, settingsOf } from '../command.js';
 import { fileChunks } from '../file-chunks.js';
 import type { Reporter } from '../output/reporter.js';
 import { print } from '../output/stdout.js';
+import { harmlessJson } from '../output/terminal.js';
 import { onSignal } from '../signals.js';
 
 export const withLoadOptions = (command: Command) =>
@@ -18,7 +20,10 @@ export const withLoadOptions = (command: Command) =>
 function warnOfLosses({ streams }: Summary, reporter: Reporter): void {
   for (const { stream, rejected, replacedCharacters } of streams) {
     if (rejected > 0)
-      reporter.warn({ stream, rejected }, `Rejected ${rejected} records of stream ${stream}. See target-scd status.`);
+      reporter.warn(
+        { stream, rejected },
+        `Rejected ${counted(rejected, 'record')} of stream ${stream}. See target-scd status.`,
+      );
     if (replacedCharacters === 0) continue;
     const message = `Replaced ${replacedCharacters} NULs or lone surrogates in stream ${stream} with U+FFFD, as Postgres cannot store them.`;
     reporter.warn({ stream, replacedCharacters }, message);
@@ -32,20 +37,18 @@ export async function loadAndReport(
   input: Input,
   options: LoadOptions,
 ): Promise<void> {
-  const { fullRefresh, effectiveAt } = command.optsWithGlobals<LoadOptions>();
   let progress: (() => Summary) | undefined;
   try {
-    const { stoppedByGuard } = await load(input, rawSettings(command), {
+    const { stoppedByGuard } = await loadWith(input, settingsOf(command, reporter), {
       ...options,
-      fullRefresh,
-      effectiveAt,
       log: reporter,
       onStart: (current) => {
         reporter.follow((progress = current));
       },
       onState: async (state) => {
         await options.onState?.(state);
-        await print(`${state}\n`);
+        reporter.makeRoom();
+        await print(`${process.stdout.isTTY ? harmlessJson(state) : state}\n`);
       },
     });
     if (stoppedByGuard) throw new Exit(ExitCode.Guard);

@@ -1,49 +1,22 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import writeFileAtomic from 'write-file-atomic';
-import { ExitCode, TargetError, UsageError } from '../../common/errors.js';
-import { interruption, subcommand } from '../command.js';
+import { UsageError } from '../../common/errors.js';
+import { approximateValue } from '../../singer/json-text.js';
+import { subcommand } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { onSignal } from '../signals.js';
+import { Tap } from '../tap.js';
 import { loadAndReport, withLoadOptions } from './load.js';
 
-/** A tap as a child process. It starts when its output is first read, so not at all if the settings are bad. */
-class Tap {
-  #child: ChildProcess | undefined;
-  #signal: NodeJS.Signals | undefined;
-
-  constructor(
-    readonly program: string,
-    readonly args: string[],
-  ) {}
-
-  /** Throws at its end unless the tap succeeded. */
-  async *output(): AsyncIterable<Buffer> {
-    if (this.#signal) throw interruption(this.#signal);
-    const child = (this.#child = spawn(this.program, this.args, { stdio: ['ignore', 'pipe', 'inherit'] }));
-    const failure = new Promise<string | undefined>((resolve) => {
-      child.on('error', ({ code }: NodeJS.ErrnoException) => {
-        resolve(`could not be started (${code ?? 'unknown error'})`);
-      });
-      child.on('exit', (code, signal) => {
-        resolve(code === 0 ? undefined : code === null ? `was killed by ${signal!}` : `exited with code ${code}`);
-      });
-    });
-    yield* child.stdout;
-    // Taps made with the Meltano SDK exit 0 on SIGTERM.
-    const how = (await failure) ?? (this.interrupted() ? 'was stopped by a signal' : undefined);
-    if (how === undefined) return;
-    const remedy = 'What it sent is loaded, and no unfinished refresh deleted anything. See its log, and run it again.';
-    throw new TargetError(ExitCode.TapFailed, `The tap ${this.program} ${how}`, remedy);
-  }
-
-  interrupted(): boolean {
-    return this.#signal !== undefined;
-  }
-
-  signal(signal: NodeJS.Signals): void {
-    this.#signal = signal;
-    this.#child?.kill(signal);
+function readState(file: string): string | undefined {
+  try {
+    const json = Buffer.from(readFileSync(file, 'utf8').trim());
+    if (json.length === 0) return undefined;
+    approximateValue(json, 0, json.length);
+    return json.toString();
+  } catch (error) {
+    const problem = `The state file ${file} cannot be read (${(error as NodeJS.ErrnoException).code ?? 'it is not JSON'})`;
+    throw new UsageError(problem, 'Mend it, or remove it to start from no state.');
   }
 }
 
@@ -63,7 +36,10 @@ export function runCommand(reporter: Reporter) {
     .argument('<tap...>', 'the tap and its arguments; no shell reads them')
     .passThroughOptions();
   return command.action(async ([program, ...args]: string[], { state }: { state?: string }) => {
-    const tap = new Tap(program!, state !== undefined && existsSync(state) ? [...args, '--state', state] : args);
+    const tap =
+      state !== undefined && existsSync(state)
+        ? new Tap(program!, [...args, '--state', state], readState(state))
+        : new Tap(program!, args);
     const stopTap = (signal: NodeJS.Signals = 'SIGTERM') => {
       tap.signal(signal);
     };
@@ -73,5 +49,7 @@ export function runCommand(reporter: Reporter) {
     });
     const onState = state === undefined ? undefined : (value: string) => saveState(state, value);
     await loadAndReport(command, reporter, tap.output(), { tap, onState });
+    // A signal that came after the tap had ended still kept its refreshes from being applied.
+    tap.throwIfInterrupted();
   });
 }

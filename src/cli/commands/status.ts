@@ -1,4 +1,5 @@
 import { type TableStatus, readStatus } from '../../pipeline/status.js';
+import { counted } from '../../refresh/explanations.js';
 import { connected, subcommand } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printObjects } from '../output/rows.js';
@@ -22,7 +23,7 @@ async function printForPeople(statuses: TableStatus[]): Promise<void> {
   for (const { table, held, held_because, apply_with } of statuses) {
     if (held > 0)
       await print(
-        `${harmless(table)}: ${held} deletes are held, because ${held_because!}.\n  To apply them: ${apply_with!}\n`,
+        `${harmless(table)}: holding the deletes of ${counted(held, 'row')}, because ${held_because!}.\n  To apply them: ${apply_with!}\n`,
       );
   }
   const receipts = statuses

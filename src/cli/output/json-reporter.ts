@@ -40,6 +40,7 @@ export function jsonReporter(forMeltano: boolean): Reporter {
     warn: logger.warn.bind(logger),
     error: logger.error.bind(logger),
     follow: () => undefined,
+    makeRoom: () => undefined,
     summarize({ run, streams }) {
       for (const summary of streams) {
         const names = countsToShow([summary]);

@@ -7,6 +7,8 @@ export interface Reporter extends Log {
   error(fields: object, message: string): void;
   /** Shows how a load goes, until `summarize`. */
   follow(progress: () => Summary): void;
+  /** Takes the line of progress away, as stdout may be the same terminal. */
+  makeRoom(): void;
   summarize(summary: Summary): void;
 }
 

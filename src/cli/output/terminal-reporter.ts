@@ -5,6 +5,10 @@ import { drawTable, formatCount, harmless } from './terminal.js';
 const REDRAW_MILLIS = 200;
 const CLEAR_LINE = '\r\x1b[K';
 
+const [RED, YELLOW] = [31, 33];
+
+const paint = (text: string, colour: number) => (process.stderr.hasColors() ? `\x1b[1;${colour}m${text}\x1b[0m` : text);
+
 const recordsIn = ({ streams }: Summary) => streams.reduce((sum, { records }) => sum + records, 0);
 
 /** Plain sentences, one line of progress that redraws itself, and a table at the end. */
@@ -17,19 +21,23 @@ export class TerminalReporter implements Reporter {
   }
 
   warn(_: object, message: string): void {
-    this.#say(`warning: ${message}`);
+    this.#say(message, `${paint('warning:', YELLOW)} `);
   }
 
   error(_: object, message: string): void {
-    this.#say(`error: ${message}`);
+    this.#say(message, `${paint('error:', RED)} `);
   }
 
   follow(progress: () => Summary): void {
     this.#startedAt = performance.now();
     this.#timer = setInterval(() => {
-      // The cursor goes back to the start, so that a STATE on the same terminal writes over this line.
+      // The cursor goes back to the start, so that the tap's log on the same terminal writes over this line.
       process.stderr.write(`${CLEAR_LINE}${this.#pace(progress())}\r`);
     }, REDRAW_MILLIS).unref();
+  }
+
+  makeRoom(): void {
+    process.stderr.write(CLEAR_LINE);
   }
 
   summarize(summary: Summary): void {
@@ -43,10 +51,10 @@ export class TerminalReporter implements Reporter {
 
   #pace(summary: Summary): string {
     const [records, seconds] = [recordsIn(summary), (performance.now() - this.#startedAt) / 1000];
-    return `${formatCount(records)} rows in ${seconds.toFixed(1)} s, ${formatCount(records / seconds)} rows/s`;
+    return `${formatCount(records)} ${records === 1 ? 'row' : 'rows'} in ${seconds.toFixed(1)} s, ${formatCount(records / seconds)} rows/s`;
   }
 
-  #say(message: string): void {
-    process.stderr.write(`${CLEAR_LINE}${harmless(message)}\n`);
+  #say(message: string, label = ''): void {
+    process.stderr.write(`${CLEAR_LINE}${label}${harmless(message)}\n`);
   }
 }

@@ -1,0 +1,82 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { ExitCode, TargetError } from '../common/errors.js';
+import { interruption } from './command.js';
+
+/** Counted in ticks, and not by one timer, which a busy event loop would fire before it looked at the pipe. */
+const [TICK_MILLIS, SILENT_TICKS] = [100, 20];
+
+/** A tap as a child process. It starts when its output is first read, so not at all if the settings are bad. */
+export class Tap {
+  #child: ChildProcess | undefined;
+  #signal: NodeJS.Signals | undefined;
+  /** For how long we have waited for output since the tap ended. Undefined while the load is not asking for any. */
+  #silentTicks: number | undefined = 0;
+
+  /** `state`: the JSON that its arguments give it. */
+  constructor(
+    readonly program: string,
+    readonly args: string[],
+    readonly state?: string,
+  ) {}
+
+  /** Throws at its end unless the tap succeeded. */
+  async *output(): AsyncIterable<Buffer> {
+    this.throwIfInterrupted();
+    const child = (this.#child = spawn(this.program, this.args, { stdio: ['ignore', 'pipe', 'inherit'] }));
+    const ended = new Promise<string | undefined>((resolve) => {
+      child.on('error', ({ code }: NodeJS.ErrnoException) => {
+        resolve(`could not be started (${code ?? 'unknown error'})`);
+      });
+      child.on('exit', (code, signal) => {
+        resolve(code === 0 ? undefined : code === null ? `was killed by ${signal!}` : `exited with code ${code}`);
+      });
+    });
+    // A process that the tap left behind can hold the pipe open for ever, and us with it, and the tables' locks.
+    const leftOpen = this.#failure(
+      'ended, but a process that it started still has its stdout, so its output may be unfinished',
+      "Have the tap wait for that process, or send that process's stdout elsewhere.",
+    );
+    const watch = setInterval(() => {
+      if ((child.exitCode ?? child.signalCode) === null || this.#silentTicks === undefined) return;
+      if (++this.#silentTicks === SILENT_TICKS) child.stdout.destroy(leftOpen);
+    }, TICK_MILLIS).unref();
+    try {
+      for await (const chunk of child.stdout) {
+        this.#silentTicks = undefined;
+        yield chunk as Buffer;
+        this.#silentTicks = 0;
+      }
+    } catch (error) {
+      throw this.#failureOf(await ended) ?? error;
+    } finally {
+      clearInterval(watch);
+    }
+    const failure = this.#failureOf(await ended);
+    if (failure) throw failure;
+  }
+
+  interrupted(): boolean {
+    return this.#signal !== undefined;
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.#signal = signal;
+    this.#child?.kill(signal);
+  }
+
+  throwIfInterrupted(): void {
+    if (this.#signal) throw interruption(this.#signal);
+  }
+
+  #failureOf(ending: string | undefined): TargetError | undefined {
+    if (this.#child?.pid === undefined) return this.#failure(ending!, 'Check its path, and that it may be executed.');
+    // Taps made with the Meltano SDK exit 0 on SIGTERM.
+    const how = ending ?? (this.interrupted() ? 'was stopped by a signal' : undefined);
+    const remedy = 'What it sent is loaded, and no unfinished refresh deleted anything. See its log, and run it again.';
+    return how === undefined ? undefined : this.#failure(how, remedy);
+  }
+
+  #failure(how: string, remedy: string): TargetError {
+    return new TargetError(ExitCode.TapFailed, `The tap ${this.program} ${how}`, remedy);
+  }
+}
