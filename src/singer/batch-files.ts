@@ -19,7 +19,15 @@ async function* jsonLines(path: string): AsyncIterable<Buffer> {
   }
 }
 
-const READERS = new Map([['jsonl', jsonLines]]);
+/** Few runs need the Parquet library, and the rest do not pay for loading it. */
+async function* parquet(path: string): AsyncIterable<Buffer> {
+  yield* (await import('./parquet.js')).parquetLines(path, CHUNK_BYTES);
+}
+
+const READERS = new Map([
+  ['jsonl', jsonLines],
+  ['parquet', parquet],
+]);
 
 /** The records of one file of a BATCH message, as JSON Lines. `at` is where that message is. */
 export async function* readBatchFile(location: string, format: string, at: Place): AsyncIterable<Buffer> {
@@ -37,6 +45,11 @@ export async function* readBatchFile(location: string, format: string, at: Place
     yield* read(scheme ? fileURLToPath(location) : location);
   } catch (error) {
     const problem = `the BATCH file ${location} cannot be read (${(error as Error).message})`;
-    throw new InputError(at, problem, 'The tap and the loader must share that folder, and the file must be whole.');
+    const remedy = 'The tap and the loader must share that folder, and the file must be whole';
+    throw new InputError(
+      at,
+      problem,
+      `${remedy}${format === 'jsonl' ? '' : '; failing that, have the tap write jsonl'}.`,
+    );
   }
 }
