@@ -1,15 +1,16 @@
 // What a SCHEMA message declares, as the fields that become columns.
 import { InputError, UsageError } from '../common/errors.js';
-import type { Flattening, StreamSettings } from '../config/types.js';
+import type { StreamSettings } from '../config/types.js';
 import { Kind } from '../singer/json-scan.js';
 import type { JsonSchema, SchemaMessage } from '../singer/messages.js';
-import { ANY_KIND, type Branch, KIND_OF_TYPE, branchesOf, columnTypeOf, isObject } from './json-schema.js';
+import { flatName, isFlattenable, requiredByFlattening } from './flattening.js';
+import { ANY_KIND, type Branch, KIND_OF_TYPE, branchesOf, columnTypeOf, recordSchema } from './json-schema.js';
 import { columnName } from './names.js';
 import { type Check, checkFor } from './schema-checks.js';
 import { DELETED_AT, METADATA_TYPES } from './table.js';
 
 /** Postgres allows 1,600 columns, and a staging table needs some of them for metadata and for the merge. */
-const MAX_FIELDS = 1580;
+export const MAX_FIELDS = 1580;
 
 export interface Field {
   /** As settings name it: with flattening, the joined path. */
@@ -43,24 +44,6 @@ export interface Declaration {
 export const signatureOf = ({ schema, keyProperties, bookmarkProperties }: SchemaMessage) =>
   JSON.stringify([schema, keyProperties.toSorted(), bookmarkProperties]);
 
-/** Meltano abbreviates a long name's parts from the left: `billing_address` becomes `ba`. */
-function flatName(path: string[], { separator, maxKeyLength }: Flattening): string {
-  const parts = [...path];
-  for (let i = 0; i < parts.length && Array.from(parts.join(separator)).length >= maxKeyLength; i++) {
-    const initials = parts[i]!.replace(/(?:^|_)(.)/gu, (_, first: string) => first.toUpperCase()).replace(/[a-z]/g, '');
-    parts[i] = (initials.length > 1 ? initials : parts[i]!.slice(0, 3)).toLowerCase();
-  }
-  return parts.join(separator);
-}
-
-/** The object whose properties become columns of their own, if the value can be nothing else. */
-function flattenable(branches: Branch[]): JsonSchema | undefined {
-  const [only, ...others] = branches.filter(({ type }) => type !== 'null');
-  const { properties } = only?.schema ?? {};
-  const hasProperties = isObject(properties) && Object.keys(properties).length > 0;
-  return others.length === 0 && only?.type === 'object' && hasProperties ? only.schema : undefined;
-}
-
 const kindsOf = (branches: Branch[]) =>
   branches.reduce((kinds, { type, schema }) => {
     const decimal = type === 'string' && String(schema.format).endsWith('singer.decimal');
@@ -70,6 +53,7 @@ const kindsOf = (branches: Branch[]) =>
 export function declare(message: SchemaMessage, settings: StreamSettings, line: number): Declaration {
   const { stream, schema: root } = message;
   const { flattening, validateRecords } = settings;
+  const maxDepth = flattening?.maxDepth ?? 0;
   const refuse = (problem: string, remedy: string, column?: string) =>
     new InputError({ stream, line, column }, problem, remedy);
   const checked = (schema: unknown, column?: string) => {
@@ -86,12 +70,11 @@ export function declare(message: SchemaMessage, settings: StreamSettings, line: 
     const required = new Set(parents.length === 0 && Array.isArray(object.required) ? object.required : []);
     for (const [property, schema] of Object.entries(object.properties as JsonSchema)) {
       const path = [...parents, property];
-      const branches = branchesOf(root, schema);
-      const nested = parents.length < (flattening?.maxDepth ?? 0) ? flattenable(branches) : undefined;
-      if (nested) {
-        addFields(nested, path);
+      if (parents.length < maxDepth && isFlattenable(schema)) {
+        addFields(schema, path);
         continue;
       }
+      const branches = branchesOf(root, schema);
       const name = flattening ? flatName(path, flattening) : property;
       if (name === DELETED_AT || METADATA_TYPES.has(name)) continue;
       const column = columnName(name);
@@ -115,9 +98,7 @@ export function declare(message: SchemaMessage, settings: StreamSettings, line: 
     }
   };
 
-  const top = [root, ...branchesOf(root, root).map(({ schema }) => schema)].find(({ properties }) =>
-    isObject(properties),
-  );
+  const top = recordSchema(root);
   if (!top) throw refuse('the SCHEMA has no properties', 'Have the tap declare the fields of its records.');
   addFields(top, []);
 
@@ -136,6 +117,8 @@ export function declare(message: SchemaMessage, settings: StreamSettings, line: 
   const spanning = top.patternProperties
     ? top
     : Object.fromEntries(Object.entries(top).filter(([k]) => !perField.includes(k)));
+  const rules = 'unevaluatedProperties' in top ? top : spanning;
+  const nestedRules = requiredByFlattening(top, maxDepth);
   return {
     stream,
     fields: [...fields.values()],
@@ -143,7 +126,7 @@ export function declare(message: SchemaMessage, settings: StreamSettings, line: 
     logBased: Object.hasOwn(top.properties as object, DELETED_AT),
     incremental: message.bookmarkProperties.length > 0,
     closed,
-    check: checked('unevaluatedProperties' in top ? top : spanning),
+    check: checked(nestedRules ? { allOf: [rules, nestedRules] } : rules),
     signature: signatureOf(message),
   };
 }

@@ -72,6 +72,35 @@ export function branchesOf(root: JsonSchema, schema: unknown, seen = new Set<unk
   });
 }
 
+/** `schema`, and those that it is made of by `$ref` and by the given keywords. */
+function partsOf(root: JsonSchema, schema: unknown, keywords: string[], found = new Set<JsonSchema>()) {
+  if (!isObject(schema) || found.has(schema)) return found;
+  found.add(schema);
+  for (const part of [resolveRef(root, schema.$ref), ...keywords.flatMap((keyword) => schema[keyword])]) {
+    partsOf(root, part, keywords, found);
+  }
+  return found;
+}
+
+/** The schema of a whole record, with the `properties` of all its parts in one place. Undefined if it has none. */
+export function recordSchema(root: JsonSchema): JsonSchema | undefined {
+  const declaring = (keywords: string[]) =>
+    [...partsOf(root, root, keywords)].filter((part) => isObject(part.properties));
+  const [always, all] = [declaring(['allOf']), declaring(['allOf', 'anyOf', 'oneOf'])];
+  if (all.length === 0) return undefined;
+  const names = new Set(all.flatMap(({ properties }) => Object.keys(properties as JsonSchema)));
+  const properties = [...names].map((name) => {
+    const within = (parts: JsonSchema[]) =>
+      parts.flatMap(({ properties }) =>
+        Object.hasOwn(properties as object, name) ? [Reflect.get(properties as object, name) as unknown] : [],
+      );
+    const [keyword, schemas] = within(always).length > 0 ? ['allOf', within(always)] : ['anyOf', within(all)];
+    return [name, schemas.length === 1 ? schemas[0] : { [keyword]: schemas }];
+  });
+  const required = always.flatMap((part) => (Array.isArray(part.required) ? (part.required as unknown[]) : []));
+  return { ...root, ...(all.length === 1 && always[0]), properties: Object.fromEntries(properties), required };
+}
+
 function integerType(schema: JsonSchema): string {
   const named = schema['x-sql-datatype'];
   if (typeof named === 'string' && isInteger(named)) return named;
