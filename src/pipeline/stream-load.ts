@@ -8,7 +8,7 @@ import { type Batch, returnBuffer } from '../tables/batch.js';
 import type { Declaration } from '../tables/declaration.js';
 import { Fingerprints } from '../tables/fingerprints.js';
 import { label } from '../tables/names.js';
-import { storeReject } from '../tables/rejects.js';
+import { hasReadableKey, storeReject } from '../tables/rejects.js';
 import type { RunContext } from './context.js';
 import type { FingerprintBudget } from './fingerprint-budget.js';
 import { Intake, type Work } from './intake.js';
@@ -138,28 +138,28 @@ export class StreamLoad {
         if (!isDataError(error)) throw error;
         const half = Math.ceil(rest.length / 2);
         if (rest.length === 1)
-          await this.#refuse(open, rest[0]!, `Postgres refused the row: ${describeError(error)}`, error.column);
+          await this.#refuse(
+            open,
+            { buffer, rows: rest },
+            `Postgres refused the row: ${describeError(error)}`,
+            error.column,
+          );
         else await this.#writeRows(open, { buffer, rows: rest.slice(0, half) });
         rest = rest.slice(half);
       }
     }
   }
 
-  async #refuse(
-    { entry, table }: OpenTable,
-    { origin }: Batch['rows'][number],
-    reason: string,
-    column?: string,
-  ): Promise<void> {
+  async #refuse({ entry, table, encoder }: OpenTable, row: Batch, reason: string, column?: string): Promise<void> {
     const { context, summary } = this;
-    const { file, line, source } = origin;
+    const { file, line, source } = row.rows[0]!.origin;
     const at = { stream: summary.stream, file, line, column };
     if (this.settings.onInvalidRecord === 'fail') {
       throw new InputError(at, reason, 'Fix the record or the table, or set on_invalid_record to reject.');
     }
     context.countReject(at, reason);
     summary.rejected++;
-    if (table.appended) this.refresh.lostKey = true;
+    if (table.appended || !(await hasReadableKey(context.db, table, encoder.columns, row))) this.refresh.lostKey = true;
     if (source) await storeReject(context.db, entry, context.run.number, { lineNumber: line, reason, source });
   }
 }

@@ -9,6 +9,10 @@ export interface CatalogColumn {
   position: number;
   /** False under a collation that takes different strings for equal. */
   deterministic: boolean;
+  /** Another type would lose its domain's rules, or its identity. */
+  fixed: boolean;
+  /** Set if it is GENERATED ALWAYS. */
+  generated: 'identity' | 'expression' | null;
 }
 
 export interface CatalogIndex {
@@ -41,6 +45,17 @@ export interface Relation {
   distributedBy?: string;
 }
 
+/** The type of attribute `a` under any domains, which may be stacked, or be the items of an array. */
+const BENEATH_DOMAINS = sql`
+  WITH RECURSIVE step (type, size, in_array, depth) AS (
+    SELECT a.atttypid, a.atttypmod, false, 0
+    UNION ALL
+    SELECT coalesce(nullif(t.typbasetype, 0), t.typelem), t.typtypmod, in_array OR t.typtype <> 'd', depth + 1
+    FROM step JOIN pg_type AS t ON t.oid = step.type
+    WHERE t.typtype = 'd' OR (SELECT typtype FROM pg_type WHERE oid = t.typelem) = 'd')
+  SELECT format_type(type, size) || CASE WHEN in_array THEN '[]' ELSE '' END AS type, depth
+  FROM step ORDER BY depth DESC LIMIT 1`;
+
 /** A query for `toRelation`, so that several can share a round trip. */
 export function relationQuery({ hasCitus }: Database, { schema, name }: { schema: string; name: string }): Sql {
   const distribution = sql`(
@@ -60,12 +75,13 @@ export function relationQuery({ hasCitus }: Database, { schema, name }: { schema
       (SELECT coalesce(json_agg(json_build_object(
           'name', a.attname,
           'position', a.attnum,
-          'type', (SELECT CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod)
-                          ELSE format_type(a.atttypid, a.atttypmod) END
-                   FROM pg_type AS t WHERE t.oid = a.atttypid),
+          'type', beneath.type,
+          'fixed', beneath.depth > 0 OR a.attidentity <> '',
+          'generated', CASE WHEN a.attgenerated <> '' THEN 'expression' WHEN a.attidentity = 'a' THEN 'identity' END,
           'deterministic', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true)
         ) ORDER BY a.attnum), '[]')
-       FROM pg_attribute AS a WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) AS columns,
+       FROM pg_attribute AS a, LATERAL (${BENEATH_DOMAINS}) AS beneath
+       WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) AS columns,
       (SELECT coalesce(json_agg(json_build_object(
           'name', (SELECT relname FROM pg_class WHERE oid = i.indexrelid),
           'primary', i.indisprimary,

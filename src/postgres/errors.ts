@@ -42,9 +42,13 @@ export const isDatabaseError = (error: unknown, ...states: string[]): error is p
 
 const raisedByTrigger = (error: pg.DatabaseError) => error.routine === 'exec_stmt_raise';
 
-/** Whether a row's values are at fault: bad data, a constraint, a size limit, a view's check, or a trigger's veto. */
+/** Row-level security refuses a row with the same SQLSTATE as a missing grant. */
+const refusedByPolicy = (error: pg.DatabaseError) => error.routine === 'ExecWithCheckOptions';
+
+/** Whether a row's values are at fault: bad data, a constraint, a size limit, a policy, or a trigger's veto. */
 export const isDataError = (error: unknown): error is pg.DatabaseError =>
-  isDatabaseError(error) && (/^(22|23|44|54)/.test(error.code ?? '') || raisedByTrigger(error));
+  isDatabaseError(error) &&
+  (/^(22|23|44|54)/.test(error.code ?? '') || raisedByTrigger(error) || refusedByPolicy(error));
 
 /** What Postgres said, less anything that could quote a value. */
 export function describeError(error: pg.DatabaseError): string {

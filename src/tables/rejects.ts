@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Database } from '../postgres/database.js';
+import { isDataError } from '../postgres/errors.js';
 import { sql } from '../postgres/sql.js';
 import { storable } from '../singer/json-text.js';
-import type { Source } from './batch.js';
+import type { Batch, Source } from './batch.js';
 import type { TableEntry } from './registry.js';
+import { stageRows } from './stage.js';
+import { type Column, type Table, slotted, valueList } from './table.js';
 
 export interface Reject {
   lineNumber: number;
@@ -22,4 +25,22 @@ export async function storeReject({ session, meta }: Database, entry: TableEntry
     ON CONFLICT (table_id, digest) DO UPDATE
     SET (run, line_number, reason, line, times, rejected_at) =
         (excluded.run, excluded.line_number, excluded.reason, excluded.line, earlier.times + 1, now())`);
+}
+
+/** Whether the key of a refused row is itself a value of its type. For an enum or the like, only Postgres can say. */
+export async function hasReadableKey(db: Database, table: Table, columns: Column[], row: Batch): Promise<boolean> {
+  if (table.key.every(({ codec }) => codec.wireType === codec.valueType)) return true;
+  try {
+    await db.session.transaction(async () => {
+      const { stage } = await stageRows(db, table, columns, row);
+      await db.session.script([
+        sql`SELECT ${valueList(table.key, slotted('staged'))} FROM ${stage.ref} AS staged`,
+        stage.drop(),
+      ]);
+    });
+    return true;
+  } catch (error) {
+    if (isDataError(error)) return false;
+    throw error;
+  }
 }

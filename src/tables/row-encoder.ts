@@ -54,7 +54,7 @@ export class RowEncoder {
     const declared = new Map(declaration.fields.map((field) => [field.column, field]));
     this.#fields = loaded.map((column, index) => {
       const field = declared.get(column.name);
-      const pinned = field !== undefined && settings.columnTypes.has(field.name);
+      const pinned = column.fixed || (field !== undefined && settings.columnTypes.has(field.name));
       return new FieldEncoder(index, column, field, settings.validateRecords, pinned);
     });
     const paths = [...this.#fields.map(({ field }) => field?.path), [DELETED_AT]];

@@ -23,6 +23,8 @@ export interface Column {
   name: string;
   type: string;
   codec: Codec;
+  /** It is never widened. */
+  fixed?: boolean;
   /** Its name in SQL. */
   id: Sql;
   /** Its name in our own tables, where users' names could clash with ours. */
@@ -55,7 +57,14 @@ export const tableRef = ({ schema, name }: TableName) => sql.id(schema, name);
 export function describeTable(entry: TableEntry, relation: Relation): Table {
   let slots = 0;
   const toColumn = (name: string, type: string, codec = codecFor(type)): Column => {
-    return { name, type, codec, id: sql.id(name), slot: `c${slots++}` };
+    return {
+      name,
+      type,
+      codec,
+      fixed: findColumn(relation, name)?.fixed,
+      id: sql.id(name),
+      slot: `c${slots++}`,
+    };
   };
   const types = new Map(relation.columns.map(({ name, type }) => [name, type]));
   const existing = (names: string[]) =>

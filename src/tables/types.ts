@@ -40,6 +40,7 @@ export function commonType(a: string, b: string): string {
   const [first, second] = [parseType(a), parseType(b)];
   if (first.array && second.array) return `${commonType(a.slice(0, -2), b.slice(0, -2))}[]`;
   if (first.array || second.array || a === 'jsonb' || b === 'jsonb') return 'jsonb';
+  if (first.base === second.base) return first.base;
   const ladder = LADDERS.find((types) => types.includes(first.base) && types.includes(second.base));
   return ladder?.[Math.max(ladder.indexOf(first.base), ladder.indexOf(second.base))] ?? 'text';
 }
