@@ -1,9 +1,8 @@
-import { UsageError } from '../common/errors.js';
 import type { HardDeletes, HistoryColumnNames } from '../config/types.js';
 import { readRelation } from '../postgres/catalog.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type TableName, label } from '../tables/names.js';
+import type { TableName } from '../tables/names.js';
 import type { TableEntry } from '../tables/registry.js';
 import { type Column, type Side, type Table, describeTable, named, sameKey, tableRef } from '../tables/table.js';
 
@@ -96,6 +95,10 @@ export class History {
 export const revisionAfter = (previous: Version, start: Sql) =>
   sql`CASE WHEN ${previous.from} = ${start} THEN ${previous.revision} + 1 ELSE 1 END`;
 
+/** Whether one version of a key comes after another. */
+export const follows = (later: Version, earlier: Version) =>
+  sql`(${later.from}, ${later.revision}) > (${earlier.from}, ${earlier.revision})`;
+
 export const historyEntryOf = (entry: TableEntry | undefined) =>
   (entry?.history ?? undefined) as HistoryEntry | undefined;
 
@@ -107,11 +110,4 @@ export async function findStored(db: Database, entry: TableEntry) {
   const described = relation ?? historyRelation;
   const table = described && describeTable(entry, described);
   return { relation, historyRelation, table, history: table && kept && historyRelation && new History(table, kept) };
-}
-
-/** For reading. It has the columns of the history table, whatever has become of the current one. */
-export async function requireHistory(db: Database, entry: TableEntry): Promise<History> {
-  const { history, historyRelation } = await findStored(db, entry);
-  if (!history) throw new UsageError(`Table ${label(entry)} has no history`, 'Load it with load_method scd2.');
-  return new History(describeTable(entry, historyRelation!), history.entry);
 }

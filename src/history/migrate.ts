@@ -6,7 +6,7 @@ import { label } from '../tables/names.js';
 import { type TableEntry, lockEntry, saveDocument, takeMark } from '../tables/registry.js';
 import { named, sameKey } from '../tables/table.js';
 import { asInstant } from '../tables/types.js';
-import { type History, findStored, revisionAfter } from './history.js';
+import { type History, findStored, follows, revisionAfter } from './history.js';
 import { precedesGap, withSuccessors } from './successors.js';
 import { insertVersions } from './versions.js';
 
@@ -52,7 +52,7 @@ function reopenLastVersions(history: History): Step {
       UPDATE ${history.ref} AS v SET ${column.to} = ${history.openEnd}, ${column.closedBy} = NULL
       WHERE NOT ${v.isOpen} AND NOT EXISTS (
         SELECT FROM ${history.ref} AS later
-        WHERE ${sameKey(table, later.value, v.value)} AND (${later.from}, ${later.revision}) > (${v.from}, ${v.revision}))`,
+        WHERE ${sameKey(table, later.value, v.value)} AND ${follows(later, v)})`,
   ];
 }
 

@@ -1,7 +1,9 @@
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import type { TableEntry } from '../tables/registry.js';
 import { anyDiffers, nameList, named, sameKey } from '../tables/table.js';
-import type { History } from './history.js';
+import { type History, findStored } from './history.js';
+import { inSnapshot } from './snapshot.js';
 import { precedesGap, withSuccessors } from './successors.js';
 
 export interface Finding {
@@ -42,9 +44,13 @@ function checks(history: History, hasTable: boolean): Map<string, Sql> {
   return all;
 }
 
-/** Call it in a read-only transaction, so that a load in progress shows no half of a batch. */
-export async function verifyHistory({ session }: Database, history: History, hasTable: boolean): Promise<Finding[]> {
-  const all = checks(history, hasTable);
-  const results = await session.script([...all.values()]);
-  return [...all.keys()].map((invariant, i) => ({ invariant, violations: results[i]!.rows[0]!.count as number }));
+/** None if the table has no history, or if both it and its history are gone. */
+export function verifyHistory(db: Database, found: TableEntry): Promise<Finding[]> {
+  return inSnapshot(db, found, async (entry) => {
+    const { history, relation } = await findStored(db, entry);
+    if (!history) return entry.history && relation ? [{ invariant: 'the history table exists', violations: 1 }] : [];
+    const all = checks(history, relation !== undefined);
+    const results = await db.session.script([...all.values()]);
+    return [...all.keys()].map((invariant, i) => ({ invariant, violations: results[i]!.rows[0]!.count as number }));
+  });
 }

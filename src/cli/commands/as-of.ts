@@ -1,7 +1,7 @@
 import { UsageError } from '../../common/errors.js';
 import { toInstant } from '../../common/iso-time.js';
-import { requireHistory } from '../../history/history.js';
 import { asOfQuery } from '../../history/queries.js';
+import { readHistory } from '../../history/snapshot.js';
 import { pages } from '../../postgres/cursor.js';
 import { connected, subcommand } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
@@ -16,9 +16,8 @@ export function asOfCommand(reporter: Reporter) {
     const instant = toInstant(time);
     if (!instant)
       throw new UsageError(`${time} is not an ISO 8601 time`, 'Write it as 2024-05-19 or 2024-05-19T10:30:00Z.');
-    return connected(command, reporter, async ({ db, table }) => {
-      const query = asOfQuery(await requireHistory(db, await table(name)), instant);
-      await db.session.transaction(() => printRows(pages(db.session, query), format), 'read only');
-    });
+    return connected(command, reporter, async ({ db, table }) =>
+      readHistory(db, await table(name), (history) => printRows(pages(db.session, asOfQuery(history, instant)), format)),
+    );
   });
 }

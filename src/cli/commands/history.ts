@@ -1,14 +1,27 @@
 import { UsageError } from '../../common/errors.js';
-import { requireHistory } from '../../history/history.js';
 import { timelineQuery } from '../../history/queries.js';
+import { readHistory } from '../../history/snapshot.js';
 import { pages } from '../../postgres/cursor.js';
+import type { Sql } from '../../postgres/sql.js';
 import { readLiteral } from '../../tables/literal.js';
 import { columnName, label } from '../../tables/names.js';
+import type { Table } from '../../tables/table.js';
 import { connected, subcommand } from '../command.js';
 import { parseCondition } from '../conditions.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printRows } from '../output/rows.js';
-import { annotated, printTimeline } from '../output/timeline.js';
+import { printTimeline } from '../output/timeline.js';
+
+/** The value of each part of the key, in the key's order. */
+function readKey(table: Table, flags: string[]): Sql[] {
+  const given = flags.map((argument) => parseCondition('--key', argument));
+  return table.key.map((part) => {
+    const found = given.find(({ column, operator }) => columnName(column) === part.name && operator === '=');
+    if (found && given.length === table.key.length) return readLiteral(part, found.value).sql;
+    const example = table.key.map(({ name }) => `--key ${name}=VALUE`).join(' ');
+    throw new UsageError(`That is not one key of ${label(table)}`, `Give ${example}.`);
+  });
+}
 
 export function historyCommand(reporter: Reporter) {
   const command = subcommand('history', "show one row's versions, and what changed in each")
@@ -16,22 +29,11 @@ export function historyCommand(reporter: Reporter) {
     .requiredOption('--key <col=value...>', 'each part of its key')
     .addOption(formatOption());
   return command.action((name: string, { key, format }: { key: string[]; format: Format }) =>
-    connected(command, reporter, async ({ db, table }) => {
-      const history = await requireHistory(db, await table(name));
-      const parts = history.table.key;
-      const given = key.map((argument) => parseCondition('--key', argument));
-      const values = parts.map((part) => {
-        const found = given.find(({ column, operator }) => columnName(column) === part.name && operator === '=');
-        if (found && given.length === parts.length) return readLiteral(part, found.value).sql;
-        const example = parts.map((each) => `--key ${each.name}=VALUE`).join(' ');
-        throw new UsageError(`That is not one key of ${label(history.table)}`, `Give ${example}.`);
-      });
-      await db.session.transaction(() => {
-        const versions = pages(db.session, timelineQuery(history, values));
-        return format === 'table'
-          ? printTimeline(versions, parts.length)
-          : printRows(annotated(versions, parts.length), format);
-      }, 'read only');
-    }),
+    connected(command, reporter, async ({ db, table }) =>
+      readHistory(db, await table(name), (history) => {
+        const versions = pages(db.session, timelineQuery(history, readKey(history.table, key)));
+        return format === 'table' ? printTimeline(versions) : printRows(versions, format);
+      }),
+    ),
   );
 }

@@ -1,5 +1,4 @@
 import { ExitCode, TargetError } from '../../common/errors.js';
-import { findStored } from '../../history/history.js';
 import { verifyHistory } from '../../history/verify.js';
 import { label } from '../../tables/names.js';
 import { readEntries } from '../../tables/registry.js';
@@ -16,12 +15,7 @@ export function verifyCommand(reporter: Reporter) {
       const findings = [];
       for (const entry of name === undefined ? await readEntries(db) : [await table(name)]) {
         if (!entry.history) continue;
-        const { history, relation } = await findStored(db, entry);
-        const found = history
-          ? await db.session.transaction(() => verifyHistory(db, history, relation !== undefined), 'read only')
-          : relation
-            ? [{ invariant: 'the history table exists', violations: 1 }]
-            : [];
+        const found = await verifyHistory(db, entry);
         findings.push(...found.map((finding) => ({ table: label(entry), ...finding })));
       }
       if (findings.length === 0) reporter.info({}, 'There is no history to verify.');
@@ -34,7 +28,7 @@ export function verifyCommand(reporter: Reporter) {
       throw new TargetError(
         ExitCode.Failure,
         `Broken: ${broken.join('; ')}`,
-        'Find out what else writes to these tables, and mend those rows.',
+        'Find out what else writes to these tables. A full load with skip_unchanged: false mends rows that disagree.',
       );
     }),
   );

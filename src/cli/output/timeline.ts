@@ -1,84 +1,81 @@
-// One row's versions, each with what it changed.
+// One row's versions for a terminal: a line for each change.
 import type { TextResult } from '../../postgres/session.js';
 import { print } from './stdout.js';
 import { type Cell, drawTable } from './terminal.js';
-import { TypeId, toJson, toText } from './values.js';
+import { toJson, toText } from './values.js';
 
 type Row = TextResult['rows'][number];
-type Event = 'inserted' | 'updated' | 'deleted' | 'returned';
 
 /** A row of the timeline query ends in these. */
-const [FROM, TO, IS_TOMBSTONE, OWN_FIELDS] = [-4, -3, -2, 4];
-const LONGEST_VALUE = 60;
+const [FROM, TO, EVENT, CHANGED] = [-6, -5, -2, -1];
+const LINES_PER_TABLE = 200;
+/** What the borders and the events take of a line. */
+const FRAME_WIDTH = 18;
+/** How much of their common start two long values keep, to show where they part. */
+const CONTEXT = 8;
 
-interface Step {
-  row: Row;
-  previous: Row | undefined;
-  event: Event;
-  /** The indexes of the data columns that differ from the version before. */
-  changed: number[];
+interface Change {
+  name: string;
+  /** As JSON: the value before, if there was a version before, and the new one. */
+  values: string[];
 }
 
-function eventOf(row: Row, previous: Row | undefined): Event {
-  if (row.at(IS_TOMBSTONE) === 't') return 'deleted';
-  if (!previous) return 'inserted';
-  return previous.at(IS_TOMBSTONE) === 't' || previous.at(TO) !== row.at(FROM) ? 'returned' : 'updated';
+interface Line {
+  time: string;
+  event: string;
+  changes: Change[];
 }
 
-async function* stepsOf(pages: AsyncIterable<TextResult>, keyParts: number) {
+/** Cuts values to `width`, around the place where they first differ. */
+function shortened(values: string[], width: number): string[] {
+  const [first = '', second = ''] = values;
+  let common = 0;
+  while (common < first.length && first[common] === second[common]) common++;
+  const start = common > CONTEXT + 1 && values.some(({ length }) => length > width) ? common - CONTEXT : 0;
+  return values.map((value) => {
+    const rest = start > 0 ? `…${value.slice(start)}` : value;
+    const cut = rest.length > width ? `${rest.slice(0, width - 1)}…` : rest;
+    return cut.replace(/\p{Surrogate}/gu, '');
+  });
+}
+
+/** On one line if it fits in `width`, else on a line for each value. */
+function describe({ name, values }: Change, width: number): string[] {
+  const whole = `${name}: ${values.join(' → ')}`;
+  if (whole.length <= width) return [whole];
+  const [first, second] = shortened(values, width - 4);
+  return [`${name}:`, `    ${first!}`, ...(second === undefined ? [] : [`  → ${second}`])];
+}
+
+function draw(lines: Line[]): Promise<void> {
+  const terminalWidth = process.stdout.isTTY ? process.stdout.columns : 120;
+  const width = Math.max(30, terminalWidth - FRAME_WIDTH - Math.max(...lines.map(({ time }) => time.length)));
+  const cells = ({ time, event, changes }: Line): Cell[] => [time, event, changes.flatMap((c) => describe(c, width))];
+  return print(drawTable(['from', 'event', 'changes'], lines.map(cells)));
+}
+
+/** A version that just ends, as under `invalidate`, shows as a delete. */
+export async function printTimeline(pages: AsyncIterable<TextResult>): Promise<void> {
+  let lines: Line[] = [];
   let previous: Row | undefined;
+  let ending: Line | undefined;
   for await (const { fields, rows } of pages) {
-    const compared = [...fields.keys()].slice(keyParts, -OWN_FIELDS);
-    const steps = rows.map((row): Step => {
-      const step = {
-        row,
-        previous,
-        event: eventOf(row, previous),
-        changed: compared.filter((i) => row[i] !== (previous?.[i] ?? null)),
-      };
-      previous = row;
-      return step;
-    });
-    yield { fields, steps };
-  }
-}
-
-/** The versions, with `_sdc_event` and the names in `_sdc_changed`. */
-export async function* annotated(pages: AsyncIterable<TextResult>, keyParts: number): AsyncIterable<TextResult> {
-  for await (const { fields, steps } of stepsOf(pages, keyParts)) {
-    yield {
-      fields: [...fields, { name: '_sdc_event', typeId: TypeId.text }, { name: '_sdc_changed', typeId: TypeId.json }],
-      rows: steps.map(({ row, event, changed }) => [
-        ...row,
-        event,
-        JSON.stringify(changed.map((i) => fields[i]!.name)),
-      ]),
-    };
-  }
-}
-
-/** For a terminal: a line for each change. A version that just ends, as under `invalidate`, shows as a delete. */
-export async function printTimeline(pages: AsyncIterable<TextResult>, keyParts: number): Promise<void> {
-  let lines: Cell[][] = [];
-  let ending: Cell[] | undefined;
-  const draw = () => print(drawTable(['from', 'event', 'changes'], lines));
-  for await (const { fields, steps } of stepsOf(pages, keyParts)) {
     const time = (text: string) => toText(text, fields.at(FROM)!.typeId);
-    const shown = (row: Row, i: number) => {
-      const json = toJson(row[i]!, fields[i]!.typeId);
-      return json.length > LONGEST_VALUE ? `${json.slice(0, LONGEST_VALUE).replace(/\p{Surrogate}$/u, '')}…` : json;
-    };
-    if (lines.length > 200) {
-      await draw();
-      lines = [];
-    }
-    for (const { row, previous, event, changed } of steps) {
-      if (ending && previous!.at(TO) !== row.at(FROM)) lines.push(ending);
-      const change = (i: number) => `${fields[i]!.name}: ${previous ? `${shown(previous, i)} → ` : ''}${shown(row, i)}`;
-      lines.push([time(row.at(FROM)!), event, changed.map(change)]);
-      ending = row.at(TO) === null ? undefined : [time(row.at(TO)!), 'deleted', ''];
+    for (const row of rows) {
+      if (lines.length >= LINES_PER_TABLE) {
+        await draw(lines);
+        lines = [];
+      }
+      if (ending && ending.time !== time(row.at(FROM)!)) lines.push(ending);
+      const changed = new Set(JSON.parse(row.at(CHANGED)!) as string[]);
+      const versions = previous ? [previous, row] : [row];
+      const changes = fields.flatMap(({ name, typeId }, i) =>
+        changed.has(name) ? { name, values: versions.map((version) => toJson(version[i]!, typeId)) } : [],
+      );
+      lines.push({ time: time(row.at(FROM)!), event: row.at(EVENT)!, changes });
+      ending = row.at(TO) === null ? undefined : { time: time(row.at(TO)!), event: 'deleted', changes: [] };
+      previous = row;
     }
   }
-  if (ending) lines.push(ending);
-  await draw();
+  await draw(ending ? [...lines, ending] : lines);
 }

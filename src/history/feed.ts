@@ -1,0 +1,83 @@
+// The additive feed behind `changes`, and its cursor.
+import { UsageError } from '../common/errors.js';
+import { pages } from '../postgres/cursor.js';
+import type { Database } from '../postgres/database.js';
+import { connectedRuns } from '../postgres/runs.js';
+import type { TextResult } from '../postgres/session.js';
+import { type Sql, sql } from '../postgres/sql.js';
+import { fitName } from '../tables/names.js';
+import type { TableEntry } from '../tables/registry.js';
+import { sameKey, valueList } from '../tables/table.js';
+import { type History, follows, revisionAfter } from './history.js';
+import { readHistory } from './snapshot.js';
+
+export interface FeedRequest {
+  timeField: string;
+  deletedField: string;
+  /** A cursor that an earlier read gave, or 0. */
+  afterRun?: number;
+}
+
+function checkFields({ table }: History, { timeField, deletedField }: FeedRequest): void {
+  for (const [flag, field] of Object.entries({ '--time-field': timeField, '--deleted-field': deletedField })) {
+    const refuse = (problem: string) => new UsageError(problem, `Choose another name for it with ${flag}.`);
+    if (table.data.some(({ name }) => name === field)) throw refuse(`The feed's field ${field} is also a data column`);
+    if (fitName(field) !== field) throw refuse(`Postgres cannot take "${field}" as the name of a field`);
+    if (timeField === deletedField) throw refuse(`Both of the feed's fields are named ${field}`);
+  }
+}
+
+/** The last field of a row is true for a delete, and otherwise NULL. */
+function feedQuery(history: History, { timeField, deletedField, afterRun }: FeedRequest, cursor: number): Sql {
+  const { table, ref } = history;
+  const [v, next] = [history.version('v'), history.version('next')];
+  const data = valueList(table.data, v.value);
+  // A version that was added by hand has no run, and counts as one of the first.
+  const isWanted = (run: Sql) =>
+    afterRun === undefined ? sql`true` : sql`coalesce(${run}, 1) > ${afterRun} AND coalesce(${run}, 1) <= ${cursor}`;
+  const entries = [
+    sql`
+      SELECT ${data}, ${v.from} AS _sdc_at, ${v.revision} AS _sdc_order, nullif(${v.isTombstone}, false) AS _sdc_gone
+      FROM ${ref} AS v WHERE ${isWanted(v.openedBy)}`,
+  ];
+  if (history.mode === 'invalidate') {
+    entries.push(sql`
+      SELECT ${data}, ${v.to}, ${revisionAfter(v, v.to)}, true
+      FROM ${ref} AS v
+      WHERE NOT ${v.isOpen} AND ${isWanted(v.closedBy)} AND NOT EXISTS (
+        SELECT FROM ${ref} AS next
+        WHERE ${sameKey(table, next.value, v.value)} AND ${next.from} = ${v.to} AND ${follows(next, v)})`);
+  }
+  return sql`
+    SELECT ${data}, v._sdc_at AS ${sql.id(timeField)}, v._sdc_gone AS ${sql.id(deletedField)}
+    FROM (${sql.join(entries, ' UNION ALL ')}) AS v
+    ORDER BY v._sdc_at, v._sdc_order, ${valueList(table.key, v.value)}`;
+}
+
+/** The highest run whose every change to the table is committed. */
+async function settledRun(db: Database, tableId: number): Promise<number> {
+  // A standby does not see who is connected to its primary, so there any run that has not finished may still write.
+  const mayStillWrite = sql`
+    last_run IN (${connectedRuns(db)})
+    OR pg_is_in_recovery() AND last_run IN (SELECT run FROM ${db.meta('runs')} WHERE finished_at IS NULL)`;
+  const { rows } = await db.session.query<{ run: number }>(sql`
+    SELECT CASE WHEN ${mayStillWrite} THEN last_mark - 1 ELSE last_mark END AS run
+    FROM ${db.meta('tables')} WHERE id = ${tableId}`);
+  return rows[0]!.run;
+}
+
+/** Hands the entries to `deliver`, and gives the cursor for the next read. */
+export async function readFeed(
+  db: Database,
+  entry: TableEntry,
+  request: FeedRequest,
+  deliver: (entries: AsyncIterable<TextResult>) => Promise<void>,
+): Promise<number> {
+  // Before the snapshot, which then holds all that this run wrote.
+  const cursor = Math.max(request.afterRun ?? 0, await settledRun(db, entry.id));
+  await readHistory(db, entry, (history) => {
+    checkFields(history, request);
+    return deliver(pages(db.session, feedQuery(history, request, cursor)));
+  });
+  return cursor;
+}
