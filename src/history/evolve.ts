@@ -5,76 +5,38 @@ import { distribute, dropLocalCopy } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Evolution, type Widening, definition, widenColumns } from '../tables/evolve.js';
-import { fitName, label } from '../tables/names.js';
-import { type Column, anyDiffers, nameList, named, sameKey, valueList } from '../tables/table.js';
+import { label } from '../tables/names.js';
+import { type Column, anyDiffers, named, sameKey, valueList } from '../tables/table.js';
 import { widerType } from '../tables/types.js';
 import { WorkTable, valueColumns } from '../tables/work-tables.js';
 import { History, type HistoryEntry, instant, revisionAfter } from './history.js';
+import { freeIndexNames, missingIndexes } from './indexes.js';
+import { relabel } from './relabel.js';
 import type { Writer } from './versioning.js';
 import { insertVersions, openVersions, recordDeletes, runNumber } from './versions.js';
 
 const stored = named('stored');
-const indexName = ({ name }: History, purpose: string) => fitName(`${name.name}_${purpose}`);
 
-/** The indexes that the history lacks. A first load adds them last, which is faster than keeping them up. */
-export function missingIndexes(history: History, relation?: Relation): Sql[] {
-  const { ref, table, column } = history;
-  const key = nameList(table.key);
-  const [timeline, open] = [indexName(history, 'pkey'), indexName(history, 'open')];
-  const indexes = [
-    [
-      timeline,
-      sql`ALTER TABLE ${ref} ADD CONSTRAINT ${sql.id(timeline)} PRIMARY KEY (${key}, ${column.from}, ${column.revision})`,
-    ],
-    [open, sql`CREATE UNIQUE INDEX ${sql.id(open)} ON ${ref} (${key}) WHERE ${column.isOpen}`],
-  ] as const;
-  return indexes
-    .filter(([name]) => !relation?.indexes.some((index) => index.name === name))
-    .map(([, create]) => create);
-}
-
-/** History starts from the rows that the table has, with the stamped ones as deletes. */
-function create(history: History, { loadTime, mark }: Writer, tableExisted: boolean): Sql[] {
-  const { ref, table, column } = history;
+function create({ ref, table, column }: History): Sql[] {
   const made = sql`
     CREATE TABLE ${ref} (
       ${sql.join(table.data.map(({ name, type }) => definition(name, type)))},
       ${column.from} timestamptz NOT NULL, ${column.to} timestamptz, ${column.isTombstone} boolean NOT NULL,
       ${column.revision} integer NOT NULL, ${column.openedBy} integer, ${column.closedBy} integer)`;
-  const empty = table.distributedBy ? [made, distribute(ref, table.distributedBy.name, table.ref)] : [made];
-  if (!tableExisted) return empty;
+  return table.distributedBy ? [made, distribute(ref, table.distributedBy.name, table.ref)] : [made];
+}
+
+/** Starts an empty history from the rows that the table has, with the stamped ones as deletes. */
+function startFromRows(history: History, { loadTime, mark }: Writer, indexes: Sql[]): Sql[] {
+  const { table } = history;
   const first = { value: stored, from: instant(loadTime), revision: sql`1`, openedBy: runNumber(mark) };
   const stamped = sql`(
     SELECT ${sql.join(table.key.map(({ id, slot }) => sql`${id} AS ${sql.raw(slot)}`))}, ${instant(loadTime)} AS at
     FROM ${table.ref} WHERE ${table.deletedAt.id} IS NOT NULL)`;
   return [
-    ...empty,
     insertVersions(history, first, sql`FROM ${table.ref} AS stored`),
-    ...missingIndexes(history),
+    ...indexes,
     ...recordDeletes(history, stamped, mark),
-  ];
-}
-
-/** For `column_names` and `valid_to_current` that have changed. */
-function relabel(history: History, before: HistoryEntry, relation: Relation): Sql[] {
-  const { ref, entry, column, name } = history;
-  const renamed = (['validFrom', 'validTo', 'isDeleted'] as const).filter(
-    (c) => before.columnNames[c] !== entry.columnNames[c],
-  );
-  const rename = (from: string, to: string) => sql`ALTER TABLE ${ref} RENAME ${sql.id(from)} TO ${sql.id(to)}`;
-  const statements = [
-    // By way of other names, since two columns may trade theirs.
-    ...renamed.map((role) => rename(before.columnNames[role], `_sdc_renaming_${role}`)),
-    ...renamed.map((role) => rename(`_sdc_renaming_${role}`, entry.columnNames[role])),
-  ];
-  if (before.validToCurrent === entry.validToCurrent) return statements;
-  const wasOpen = new History(history.table, { ...entry, validToCurrent: before.validToCurrent }).column.isOpen;
-  const open = indexName(history, 'open');
-  relation.indexes = relation.indexes.filter((index) => index.name !== open);
-  return [
-    ...statements,
-    sql`DROP INDEX IF EXISTS ${sql.id(name.schema, open)}`,
-    sql`UPDATE ${ref} SET ${column.to} = ${history.openEnd} WHERE ${wasOpen}`,
   ];
 }
 
@@ -126,10 +88,13 @@ export async function evolveHistory(
   const { ref, table } = history;
   const { relation, entry } = before;
   if (!relation) {
-    await session.script(create(history, writer, before.tableExisted));
-    return before.tableExisted ? [] : missingIndexes(history);
+    const indexes = missingIndexes(history);
+    session.defer(...(await freeIndexNames(db, history, writer.mark)), ...create(history));
+    if (!before.tableExisted) return indexes;
+    await session.script(startFromRows(history, writer, indexes));
+    return [];
   }
-  if (entry) session.defer(...relabel(history, entry, relation));
+  const indexes = missingIndexes(history, entry ? await relabel(db, history, entry, relation) : relation.indexes);
   const additions = table.data.filter(({ name }) => !findColumn(relation, name));
   if (additions.length > 0) {
     session.defer(
@@ -141,11 +106,21 @@ export async function evolveHistory(
   if (table.distributedBy && !relation.distributedBy) {
     session.defer(distribute(ref, table.distributedBy.name, table.ref), dropLocalCopy(ref));
   }
-  session.defer(...missingIndexes(history, relation));
 
-  const hadValues = (column: Column) => !additions.includes(column) || evolution.adopted.includes(column.name);
+  // It was truncated by hand, or the table is empty too.
+  const [versions] = await session.script([sql`SELECT 1 FROM ${ref} LIMIT 1`]);
+  if (versions!.count === 0) {
+    await session.script(startFromRows(history, writer, indexes));
+    return [];
+  }
+  session.defer(...indexes);
+
+  const wasTracked = ({ name }: Column) => entry?.tracked.includes(name) ?? false;
   const mayDisagree = (column: Column) =>
-    (!entry?.tracked.includes(column.name) && hadValues(column)) ||
+    // A column that history lacked is NULL in the table too, unless a user added it there or dropped it here.
+    (additions.includes(column)
+      ? wasTracked(column) || evolution.adopted.includes(column.name)
+      : !wasTracked(column)) ||
     // 1.0 and 1.00 were one value, and as text they are two.
     widenings.some((widening) => widening.column === column.name && widening.to.startsWith('text'));
   if (history.tracked.some(mayDisagree)) session.defer(...catchUp(db, history, writer));

@@ -82,6 +82,11 @@ export class History {
     };
   }
 
+  /** A version that ended at `valid_to_current` would look open, and some sources date a delete that far ahead. */
+  beforeOpenEnd(time: Sql): Sql {
+    return this.entry.validToCurrent ? sql`least(${time}, ${this.openEnd} - interval '1 microsecond')` : time;
+  }
+
   /** A lateral subquery for the last version of a key, of those that meet a condition on `v`. */
   lastVersion(key: Side, where = sql`true`): Sql {
     const v = this.version('v');

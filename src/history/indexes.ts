@@ -32,5 +32,7 @@ export async function freeIndexNames({ session }: Database, history: History, ma
   const { rows } = await session.query<{ name: string }>(sql`
     SELECT indexname AS name FROM pg_indexes
     WHERE schemaname = ${schema} AND indexname = ANY (${Object.values(indexNames(history))}::text[])`);
-  return rows.map(({ name }) => sql`ALTER INDEX ${sql.id(schema, name)} RENAME TO ${sql.id(fitName(`${name}_${mark}`))}`);
+  return rows.map(
+    ({ name }) => sql`ALTER INDEX ${sql.id(schema, name)} RENAME TO ${sql.id(fitName(`${name}_${mark}`))}`,
+  );
 }

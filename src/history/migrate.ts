@@ -24,7 +24,7 @@ type Step = [counts: Exclude<keyof Migration, 'from' | 'to'>, statement: Sql];
 function closeDeletedKeys(history: History, mark: number): Step {
   const { table, column } = history;
   const [v, stored] = [history.version('v'), named('stored')];
-  const deletedAt = asInstant(stored(table.deletedAt), table.deletedAt.type);
+  const deletedAt = history.beforeOpenEnd(asInstant(stored(table.deletedAt), table.deletedAt.type));
   return [
     'versions_closed',
     sql`

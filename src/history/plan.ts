@@ -43,6 +43,13 @@ export function checkHistory(
       `Set it back, or convert the history with: target-scd migrate ${table} --hard-deletes ${wanted}`,
     );
   }
+  const { validToCurrent } = settings.history;
+  if (effectiveAt && validToCurrent && effectiveAt >= validToCurrent) {
+    throw new UsageError(
+      `effective_at is not before history.valid_to_current, so versions of ${table} would end before they start`,
+      'Set valid_to_current to a distant time, such as 9999-12-31.',
+    );
+  }
   if (effectiveAt && entry && (relation ?? historyRelation) && effectiveAt < entry.lastLoadTime) {
     throw new UsageError(
       `effective_at is before the last load time of ${table}, ${entry.lastLoadTime}`,

@@ -2,7 +2,7 @@ import { type Sql, sql } from '../postgres/sql.js';
 import { isOmitted } from '../tables/merge.js';
 import { type Side, anyDiffers, sameKey, slotted } from '../tables/table.js';
 import { asInstant } from '../tables/types.js';
-import type { History } from './history.js';
+import type { History, Version } from './history.js';
 import { insertVersions, runNumber } from './versions.js';
 
 const late = slotted('late');
@@ -17,23 +17,26 @@ export function spliceLateRecords(history: History, rows: Sql, mark: number, par
     sql`FROM ${history.ref} AS v WHERE ${sameKey(table, v.value, late)} AND ${condition}`;
 
   // A field that it omits is as it was at that time, not as it is now.
-  const value: Side = (field) => {
-    const index = table.loaded.indexOf(field);
-    if (!partial || index < table.key.length) return late(field);
-    const inherits = sql`${isOmitted('late', index)} AND ${before.from} IS NOT NULL`;
-    return sql`CASE WHEN ${inherits} THEN ${before.value(field)} ELSE ${late(field)} END`;
-  };
+  const filledFrom =
+    (version: Version): Side =>
+    (field) => {
+      const index = table.loaded.indexOf(field);
+      if (!partial || index < table.key.length) return late(field);
+      const inherits = sql`${isOmitted('late', index)} AND ${version.from} IS NOT NULL`;
+      return sql`CASE WHEN ${inherits} THEN ${version.value(field)} ELSE ${late(field)} END`;
+    };
   const splitsBefore = sql`${before.to} > ${at}`;
   // It says nothing new if the version that stood for the row at that time has its values, wherever that one starts.
   const isCovered = sql`
     NOT ${v.isTombstone} AND ${v.to} > ${at} IS NOT FALSE AND (${v.from} < ${at} OR ${updated(v.value)} < ${at})
-    AND NOT ${anyDiffers(tracked, value, v.value)}`;
+    AND NOT ${anyDiffers(tracked, filledFrom(v), v.value)}`;
+  // An end with no start is a delete under `invalidate`, which a version there would hide.
   const isTaken = sql`${at} IN (${v.from}, ${v.to}, ${updated(v.value)})`;
 
   const spliced = insertVersions(
     history,
     {
-      value,
+      value: filledFrom(before),
       from: at,
       to: sql`CASE WHEN ${splitsBefore} THEN ${before.to} ELSE following.starts END`,
       revision: sql`1`,

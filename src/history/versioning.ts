@@ -4,6 +4,7 @@ import type { Round, Versioning } from '../tables/merge.js';
 import { type Side, anyDiffers, named, slotted } from '../tables/table.js';
 import { asInstant } from '../tables/types.js';
 import { type History, instant, revisionAfter } from './history.js';
+import type { MovedKeys } from './moved-keys.js';
 import { spliceLateRecords } from './splice.js';
 import { openVersions, recordDeletes } from './versions.js';
 
@@ -20,10 +21,16 @@ export const horizon = (loadTime: string) =>
 
 const [staged, stored] = [slotted('staged'), named('stored')];
 
-/** With `lastWord`, no record is late and each change is at the load time. */
-export function versioning(history: History, { loadTime, mark }: Writer, lastWord = false): Versioning {
-  const { table } = history;
-  const updatedAt = lastWord ? undefined : history.updatedAt;
+export interface Circumstances {
+  /** No record is late, and each change is at the load time. */
+  lastWord: boolean;
+  /** Undefined if this run stored every row. */
+  moved: MovedKeys | undefined;
+}
+
+export function versioning(history: History, { loadTime }: Writer, { lastWord, moved }: Circumstances): Versioning {
+  const { table, updatedAt } = history;
+  const goesByUpdatedAt = updatedAt !== undefined && !lastWord;
   const last = history.version('last');
   const [now, limit] = [instant(loadTime), instant(horizon(loadTime))];
   const hasRow = sql`${stored(table.key[0]!)} IS NOT NULL`;
@@ -34,26 +41,33 @@ export function versioning(history: History, { loadTime, mark }: Writer, lastWor
   const storedUpdate = () => sql`CASE WHEN ${hasRow} THEN ${updated(stored)} ELSE ${updated(last.value)} END`;
 
   const changeTime = () => {
-    if (!updatedAt) return now;
+    if (!goesByUpdatedAt) return now;
     const sent = updated(staged);
-    const deletedAt = sql`CASE WHEN ${isLive} THEN ${asInstant(stored(table.deletedAt), table.deletedAt.type)} ELSE ${latest} END`;
-    const storedByThisRun = sql`(${last.openedBy} = ${mark} AND ${updated(last.value)} = ${sent})`;
+    // Under `ignore`, only the row knows of a delete.
+    const stamp = asInstant(stored(table.deletedAt), table.deletedAt.type);
+    const deletedAt = sql`CASE WHEN ${isLive} THEN ${stamp} ELSE ${latest} END`;
+    const repeatsEarlierRun = moved
+      ? sql`(${sent} = ${storedUpdate()} AND NOT ${moved.has(table, staged)})`
+      : sql`false`;
     return sql`
-      CASE WHEN ${sent} IS NULL OR ${sent} > ${limit} OR ${sent} <= ${deletedAt}
-             OR ${sent} = ${storedUpdate()} AND ${storedByThisRun} IS NOT TRUE
+      CASE WHEN ${sent} IS NULL OR ${sent} > ${limit} OR ${sent} <= ${deletedAt} OR ${repeatsEarlierRun}
            THEN ${now} ELSE ${sent} END`;
   };
-  const at = sql`greatest(coalesce(${staged(table.deletedAt)}, ${changeTime()}), ${latest})`;
+  const at = sql`greatest(${history.beforeOpenEnd(sql`coalesce(${staged(table.deletedAt)}, ${changeTime()})`)}, ${latest})`;
+  const moves = (value: Side) => (updatedAt ? sql`${updated(value)} IS DISTINCT FROM ${storedUpdate()}` : sql`false`);
   const opens = (value: Side) => sql`(NOT ${isLive} OR ${anyDiffers(history.tracked, value, last.value)})`;
 
   return {
     join: sql`LEFT JOIN ${history.lastVersion(staged)} AS last ON true`,
     lastValue: (column) => (table.data.includes(column) ? last.value(column) : undefined),
     wasRemoved: sql`(${hasVersion} AND NOT ${last.isLive})`,
-    isLate: updatedAt ? sql`(${updated(staged)} < ${storedUpdate()} AND ${storedUpdate()} <= ${limit})` : sql`false`,
+    isLate: goesByUpdatedAt
+      ? sql`(${updated(staged)} < ${storedUpdate()} AND ${storedUpdate()} <= ${limit})`
+      : sql`false`,
     isBehind: opens,
     planColumns: (value) => [
       { name: 'opens', type: 'boolean', value: opens(value) },
+      { name: 'moves', type: 'boolean', value: moves(value) },
       { name: 'at', type: 'timestamptz', value: at },
       { name: 'revision', type: 'integer', value: revisionAfter(last, at) },
     ],

@@ -2,6 +2,7 @@
 import type { StreamSettings } from '../config/types.js';
 import { canCopyVersions, copyFirstVersions } from '../history/first-versions.js';
 import { createLateRecords, keepLateRecords, lateRecords, stageLastWords } from '../history/late-records.js';
+import { MovedKeys } from '../history/moved-keys.js';
 import { versioning, writeVersions } from '../history/versioning.js';
 import { isDatabaseError } from '../postgres/errors.js';
 import type { Sql } from '../postgres/sql.js';
@@ -22,6 +23,8 @@ export class RowWriter {
   #copies: boolean;
   #indexesToMake: Sql[] = [];
   #late: WorkTable | undefined;
+  /** Not kept if the table was empty, since this run then stored all that it has. */
+  #moved: MovedKeys | undefined;
 
   constructor(
     readonly context: RunContext,
@@ -104,12 +107,25 @@ export class RowWriter {
     return kept;
   }
 
-  async #prepareToMerge({ history }: OpenTable): Promise<void> {
+  async close(): Promise<void> {
+    await this.context.db.session.script([...this.release(), ...(this.#moved ? [this.#moved.work.drop()] : [])]);
     await this.makeIndexes();
-    if (!history?.updatedAt || !this.refresh.seen || this.#late) return;
-    const late = lateRecords(this.context.db, history);
-    await this.context.db.session.script(createLateRecords(late, history));
-    this.#late = late;
+  }
+
+  async #prepareToMerge({ table, history, start }: OpenTable): Promise<void> {
+    const { db } = this.context;
+    await this.makeIndexes();
+    if (!history?.updatedAt) return;
+    if (!start.empty && !this.#moved) {
+      const moved = new MovedKeys(db, table);
+      await db.session.script(moved.create(table));
+      this.#moved = moved;
+    }
+    if (this.refresh.seen && !this.#late) {
+      const late = lateRecords(db, history);
+      await db.session.script(createLateRecords(late, history));
+      this.#late = late;
+    }
   }
 
   async #commit(
@@ -152,8 +168,10 @@ export class RowWriter {
     const { db, run } = this.context;
     const writer = { ...run, mark };
     const late = lastWord ? undefined : this.#late;
+    const moved = this.#moved;
     const after = (round: Round) => [
       ...(history ? writeVersions(history, writer, round, staged.partial) : []),
+      ...(history?.updatedAt && moved ? [moved.note(table, round)] : []),
       ...(history?.updatedAt && late ? [keepLateRecords(late, history, staged.columns, round)] : []),
       ...(this.hasFingerprints ? new Fingerprints(db, table).afterMerge(round) : []),
       ...(this.refresh.seen ? [this.refresh.seen.noteAdded(table, round)] : []),
@@ -162,7 +180,7 @@ export class RowWriter {
     return merge(db, table, staged, {
       removes,
       skipUnchanged,
-      versioning: history && versioning(history, writer, lastWord),
+      versioning: history && versioning(history, writer, { lastWord, moved }),
       after,
     });
   }

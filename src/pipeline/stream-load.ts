@@ -108,8 +108,7 @@ export class StreamLoad {
 
   /** Leaves nothing behind, however the run ended. */
   async close(): Promise<void> {
-    await this.context.db.session.script(this.#writer.release());
-    await this.#writer.makeIndexes();
+    await this.#writer.close();
   }
 
   async #write({ open, batch, keys, rejects }: Work): Promise<void> {

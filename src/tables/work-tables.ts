@@ -15,6 +15,7 @@ const LIFETIMES = {
   candidates: 'transaction',
   seen: 'run',
   late: 'run',
+  moved: 'run',
   fingerprints: 'cache',
   held: 'durable',
 } as const;

@@ -124,7 +124,10 @@ class Telling {
     if (told.isBulky) lines[0] = `{${' '.repeat(2_100_000)}${lines[0].slice(1)}`;
     const number = this.loads.push(records);
     const input = toText(ending === 'incremental' ? users.records(lines) : users.refresh(number, lines));
-    const loading = this.target.load(ending === 'crashed' ? input.slice(0, -5) : input, { settings, at: iso(this.now) });
+    const loading = this.target.load(ending === 'crashed' ? input.slice(0, -5) : input, {
+      settings,
+      at: iso(this.now),
+    });
     if (ending === 'crashed') await expect(loading).rejects.toMatchObject({ exitCode: 3 });
     else await loading;
     model.load(records, this.now, ending === 'full');

@@ -17,7 +17,9 @@ export function asOfCommand(reporter: Reporter) {
     if (!instant)
       throw new UsageError(`${time} is not an ISO 8601 time`, 'Write it as 2024-05-19 or 2024-05-19T10:30:00Z.');
     return connected(command, reporter, async ({ db, table }) =>
-      readHistory(db, await table(name), (history) => printRows(pages(db.session, asOfQuery(history, instant)), format)),
+      readHistory(db, await table(name), (history) =>
+        printRows(pages(db.session, asOfQuery(history, instant)), format),
+      ),
     );
   });
 }

@@ -1,0 +1,50 @@
+import { readFileSync } from 'node:fs';
+import { serverTest } from '../support/database.js';
+import { integer, span, state, stream, text } from '../support/singer.js';
+import { MONDAY, TUESDAY } from '../support/target.js';
+import { ADA, BOB, HistoryTarget, users, version } from './support.js';
+
+const INDEXES = [['users__history_open'], ['users__history_pkey']];
+const indexesOf = (target) =>
+  target.sql(`
+    SELECT indexname FROM pg_indexes WHERE schemaname = current_schema AND tablename = 'users__history' ORDER BY 1`);
+
+test('the documented point-in-time join looks versions up by index', async () => {
+  const target = new HistoryTarget();
+  const page = readFileSync(new URL('../../docs/history.md', import.meta.url), 'utf8');
+  const [, query] = /```sql\n(SELECT[^`]+FROM payments[^`]+)```/.exec(page);
+  const orders = stream('orders', { id: integer, status: text });
+  await target.load(orders.records(span(1, 3000).map((id) => ({ id, status: 'open' }))), { at: MONDAY });
+  await target.load(orders.records([{ id: 7, status: 'paid' }]), { at: TUESDAY });
+  await target.sql(
+    'CREATE TABLE payments (id integer, order_id bigint, paid_at timestamptz)',
+    `INSERT INTO payments VALUES (1, 7, '${MONDAY}'), (2, 7, '${TUESDAY}'), (3, 7, '2020-01-01')`,
+    'ANALYZE payments, orders__history',
+  );
+  expect((await target.sql(query)).toSorted()).toStrictEqual([
+    ['1', 'open'],
+    ['2', 'paid'],
+    ['3', null],
+  ]);
+  expect((await target.sql(`EXPLAIN ${query}`)).join('\n')).toMatch(/Index Scan (using|on) orders__history_pkey/);
+});
+
+test('a first load makes the indexes even if it fails', async () => {
+  const target = new HistoryTarget();
+  await expect(target.load([...users.records([ADA]), 'not JSON'])).rejects.toMatchObject({ exitCode: 3 });
+  expect(await indexesOf(target)).toStrictEqual(INDEXES);
+});
+
+serverTest('the next load makes the indexes that a killed first load did not', async () => {
+  const target = new HistoryTarget();
+  const first = target.start(['--effective-at', MONDAY], { settings: { batch_size_rows: 1 } });
+  first.send([...users.records([ADA]), state({ after: 'Ada' })]);
+  await first.printed('Ada');
+  first.child.kill('SIGKILL');
+  await first.ended();
+  expect(await indexesOf(target)).toStrictEqual([]);
+
+  await target.load(users.records([ADA, BOB]), { at: TUESDAY });
+  expect(await indexesOf(target)).toStrictEqual(INDEXES);
+  expect(await target.versions()).toStrictEqual([version(ADA, MONDAY), version(BOB, TUESDAY)]);
+});
