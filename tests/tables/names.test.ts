@@ -1,0 +1,74 @@
+import { columnName, historyName, tableNameFor } from '../../src/tables/names.js';
+import { integer, stream, text } from '../support/singer.js';
+import { freshTarget } from '../support/target.js';
+import { columnTypes } from './support.js';
+
+test.each([
+  ['users', {}, 'public', 'users'],
+  ['crm-Users', {}, 'crm', 'Users'],
+  ['db-crm-users', {}, 'crm', 'users'],
+  ['crm-users', { schema: 'raw', table: 'people' }, 'raw', 'people'],
+])('stream %s with %j goes to %s.%s', (name, settings, schema, table) => {
+  expect(tableNameFor(name, settings)).toMatchObject({ schema, name: table });
+});
+
+test('the name that stands in for an impossible one never changes', () => {
+  expect(columnName('')).toBe('_e3b0c44298fc');
+});
+
+test('names that Postgres would cut to one stay distinct, and fit', () => {
+  const long = ['é'.repeat(40), 'é'.repeat(41), 'a'.repeat(64), 'a\0', 'a\ud800'].map(columnName);
+  const names = [...long, 'a'.repeat(63), historyName({ schema: 's', name: 'a'.repeat(63) }).name];
+  expect(new Set(names).size).toBe(names.length);
+  expect(names.filter((name) => Buffer.byteLength(name) > 63 || !name.isWellFormed())).toStrictEqual([]);
+});
+
+test('any stream and field name loads and merges', async () => {
+  const target = freshTarget({ load_method: 'scd2' });
+  const names = [
+    'a',
+    'A',
+    '"; DROP TABLE t; --',
+    '$1',
+    "it's\\",
+    '__proto__',
+    'constructor',
+    'xmin',
+    '',
+    'c0',
+    'action',
+    'round',
+    'x'.repeat(70),
+  ];
+  const each = (value) => Object.fromEntries(names.map((name) => [name, value(name)]));
+  const t = stream('the "order" $1', { id: integer, ...each(() => text) });
+  await target.load(t.records([{ id: 1 }]));
+  await target.load(t.records([{ id: 1, ...each((name) => name) }]));
+  const values = Object.fromEntries(names.map((name) => [columnName(name), name]));
+  expect(await target.rows(t.name)).toEqual([{ id: 1, ...values, _sdc_deleted_at: null }]);
+});
+
+test('a second stream cannot take a table, in the same run or a later one, until it is given its own', async () => {
+  const target = freshTarget();
+  const [first, second] = ['a-t', 'b-t'].map((name) => stream(name, { id: integer }).records([{ id: 1 }]));
+  await expect(target.load([...first, ...second])).rejects.toThrow('belongs to stream a-t');
+  await expect(target.load(second)).rejects.toThrow('streams.b-t.table');
+  await target.load(second, { settings: { streams: { 'b-t': { table: 'other' } } } });
+  expect(await columnTypes(target, 'other')).toStrictEqual({ id: 'bigint' });
+});
+
+test('a flattened record fills its columns, and a null object empties them', async () => {
+  const target = freshTarget({ flattening_enabled: true, flattening_max_depth: 1, missing_fields: 'keep' });
+  const t = stream('t', { id: integer, a: { type: ['object', 'null'], properties: { x: text, y: text } } });
+  await target.load(t.records([1, 2].map((id) => ({ id, a: { x: 'x', y: 'y' } }))));
+  await target.load(
+    t.records([
+      { id: 1, a: { y: 'z' } },
+      { id: 2, a: null },
+    ]),
+  );
+  expect(await target.rows('t')).toStrictEqual([
+    { id: 1, a__x: 'x', a__y: 'z', _sdc_deleted_at: null },
+    { id: 2, a__x: null, a__y: null, _sdc_deleted_at: null },
+  ]);
+});
