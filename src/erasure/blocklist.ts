@@ -87,6 +87,8 @@ export async function forgetKeys(db: Database, entry: TableEntry, table: Table, 
   const out = new CopyBuffer();
   const memory = memoryOf(entry);
   const stays = new Set<number | undefined>(rememberedKeys(memory));
+  // Their hashes are of the tap's own spelling, which for JSON is lost, so there is no telling whose they are.
+  if (table.key.some(({ type }) => type.startsWith('json'))) stays.clear();
   await eachKey(db, table, keys, (values) => {
     out.length = 0;
     stays.delete(encoder.tryWriteRow(values, out));

@@ -1,16 +1,18 @@
 import { UsageError } from '../common/errors.js';
-import { findStored } from '../history/history.js';
-import { type Relation, findColumn } from '../postgres/catalog.js';
+import type { Settings } from '../config/types.js';
+import { historyEntryOf } from '../history/history.js';
+import { findColumn } from '../postgres/catalog.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { dropHold } from '../refresh/holds.js';
 import { countOf } from '../refresh/missing.js';
 import { type Literal, readLiteral } from '../tables/literal.js';
-import { label } from '../tables/names.js';
+import { columnName, label } from '../tables/names.js';
 import type { TableEntry } from '../tables/registry.js';
 import {
   DELETED_AT,
   SYNC_STARTED_AT,
-  type Table,
+  type Side,
   named,
   sameKey,
   slotList,
@@ -20,16 +22,17 @@ import {
 import { followDistribution } from '../tables/upkeep.js';
 import { WorkTable, existingWorkTables, valueColumns } from '../tables/work-tables.js';
 import { blockKeys, forgetKeys, liftKeys } from './blocklist.js';
-import { type ColumnFilter, type Condition, findNamed, matches, readFilter, spelledKeys } from './filter.js';
+import { type Condition, Filter, findNamed } from './filter.js';
 import { readHashers } from './key-hasher.js';
-import { readCandidates } from './rejects.js';
+import { type Candidates, readCandidates } from './rejects.js';
+import { type Store, type Stored, findStores } from './stores.js';
 
 export interface ErasureRequest {
   conditions: Condition[];
   /** Columns to overwrite, instead of removing rows. No value is NULL. */
   set: { column: string; value?: string }[];
   lift: boolean;
-  secret: string | undefined;
+  settings: Pick<Settings, 'erasureSecret' | 'forStream'>;
 }
 
 /** What a receipt holds for one table. */
@@ -42,158 +45,180 @@ export interface ErasureCounts {
   rejects: number;
 }
 
-/** The table or its history. */
-interface Store {
-  counts: 'rows' | 'versions';
-  ref: Sql;
-  relation: Relation;
-}
+const [stored, erased, candidate] = [named('stored'), slotted('erased'), slotted('candidate')];
+const NULL: Literal = { sql: sql`NULL`, text: null, json: 'null' };
 
-const [stored, erased] = [named('stored'), slotted('erased')];
+function readReplacements(entry: TableEntry, { table, columns }: Stored, { set, settings }: ErasureRequest) {
+  const { deletedAtField = DELETED_AT } = settings.forStream(entry.stream);
+  const fixed = [
+    ...entry.key,
+    historyEntryOf(entry)?.updatedAt,
+    DELETED_AT,
+    columnName(deletedAtField),
+    SYNC_STARTED_AT,
+  ];
+  const replacements = new Map<string, Literal>();
+  for (const { column: name, value } of set) {
+    const column = findNamed(table, columns, name);
+    if (fixed.includes(column.name)) {
+      throw new UsageError(
+        `Column ${column.name} identifies, orders or deletes the rows of ${label(table)}, so it cannot be overwritten`,
+        'Erase the rows instead, by leaving out --set.',
+      );
+    }
+    replacements.set(column.name, value === undefined ? NULL : readLiteral(column, value));
+  }
+  return replacements;
+}
 
 /** One table's part in an erasure, with the request checked against its columns. */
 export class TableErasure {
+  readonly #filter: Filter;
+  readonly #replacements: Map<string, Literal>;
+  /** The keys of those whom the filter means. */
+  readonly #keys: WorkTable;
+
   private constructor(
     readonly db: Database,
     readonly entry: TableEntry,
-    readonly table: Table,
-    readonly stores: Store[],
+    readonly found: Stored,
     readonly request: ErasureRequest,
-    readonly filter: ColumnFilter[],
-    readonly replacements: Map<string, Literal>,
-  ) {}
+  ) {
+    this.#replacements = readReplacements(entry, found, request);
+    this.#filter = new Filter(db, found.table, found.columns, request.conditions);
+    this.#keys = new WorkTable(db, found.table, 'keys');
+  }
 
   /** The caller holds the table's lock. */
   static async prepare(db: Database, entry: TableEntry, request: ErasureRequest): Promise<TableErasure> {
-    const { table, relation, history, historyRelation } = await findStored(db, entry);
-    if (!table) throw new UsageError(`Table ${label(entry)} was dropped`, 'Load its SCHEMA again, then erase from it.');
+    const found = await findStores(db, entry);
     // A wrong secret stops the command before anyone is asked to confirm.
-    await readHashers(db, table, request.secret);
-    const stores: Store[] = [];
-    if (relation) stores.push({ counts: 'rows', ref: table.ref, relation });
-    if (history) stores.push({ counts: 'versions', ref: history.ref, relation: historyRelation! });
-    const ours = (name: string) => entry.columns.some((column) => column.name === name);
-    const columns = [
-      ...(relation?.columns ?? []),
-      ...(historyRelation?.columns.filter(({ name }) => ours(name)) ?? []),
-    ];
-
-    const replacements = new Map<string, Literal>();
-    for (const { column: name, value } of request.set) {
-      const column = findNamed(table, columns, name);
-      if ([...entry.key, history?.entry.updatedAt, DELETED_AT, SYNC_STARTED_AT].includes(column.name)) {
-        const problem = `Column ${column.name} identifies or orders the rows of ${label(table)}, so it cannot be overwritten`;
-        throw new UsageError(problem, 'Erase the rows instead, by leaving out --set.');
-      }
-      replacements.set(
-        column.name,
-        value === undefined ? { sql: sql`NULL`, json: 'null' } : readLiteral(column, value),
-      );
-    }
-    return new TableErasure(
-      db,
-      entry,
-      table,
-      stores,
-      request,
-      readFilter(table, columns, request.conditions),
-      replacements,
-    );
+    await readHashers(db, found.table, request.settings.erasureSecret);
+    return new TableErasure(db, entry, found, request);
   }
 
   /** Call it in a transaction, and roll that back if it was only to count. */
-  async run(onlyCount: boolean): Promise<ErasureCounts> {
-    const { db, table, filter, request } = this;
-    const counts: ErasureCounts = { table: label(table), keys: null, rows: 0, versions: 0, rejects: 0 };
-    const spelled = spelledKeys(table, request.conditions, filter);
-    if (request.lift) {
-      if (!spelled) throw new UsageError(`--lift needs the whole key of ${label(table)}`, 'Give each part with --key.');
-      return { ...counts, keys: await liftKeys(db, table, sql`(${spelled})`, request.secret) };
-    }
-
-    const hasHistory = this.stores.some((store) => store.counts === 'versions');
-    await followDistribution(db, table, hasHistory);
-    const candidates = await readCandidates(db, this.entry, table, filter);
-    const keys = table.key.length > 0 ? new WorkTable(db, table, 'keys') : undefined;
-    const isErased = (side: typeof stored) =>
-      sql`EXISTS (SELECT FROM ${keys!.ref} AS erased WHERE ${sameKey(table, erased, side)})`;
-    if (keys) {
-      const readable = sql.and(table.key.map(({ slot }) => sql.raw(`${slot} IS NOT NULL`)));
-      const inRejects = sql`
-        SELECT ${valueList(table.key, slotted('candidate'))} FROM ${candidates.work.ref} AS candidate
-        WHERE ${candidates.matches} AND ${readable}`;
-      counts.keys = await this.#collectKeys(keys, spelled ? [spelled] : [...this.#matchingKeys(), inRejects]);
-    }
-
-    for (const store of this.stores) {
-      const where = keys ? isErased(stored) : matches(filter, 'stored');
-      const change = onlyCount ? undefined : this.#change(store, where);
-      const count = sql`SELECT count(*) FROM ${store.ref} AS stored WHERE ${where}`;
-      const result = await db.session.query(change ?? count);
-      counts[store.counts] = change ? result.count : (result.rows[0]!.count as number);
-    }
-    const rejectIds = await db.session.query<{ id: number }>(sql`
-      SELECT id FROM ${candidates.work.ref} AS candidate
-      WHERE ${candidates.matches} ${keys ? sql`OR ${isErased(slotted('candidate'))}` : sql.empty}`);
-    counts.rejects = rejectIds.count;
-    if (!onlyCount) {
-      await db.session.query(
-        sql`DELETE FROM ${db.meta('rejects')} WHERE id = ANY (${rejectIds.rows.map(({ id }) => id)})`,
-      );
-    }
-    if (keys && counts.keys && !onlyCount) await this.#keepOut(keys.ref);
-    db.session.defer(candidates.work.drop(), ...(keys ? [keys.drop()] : []));
-    return counts;
+  run(onlyCount: boolean): Promise<ErasureCounts> {
+    return this.#filter.whileStaged(() => (this.request.lift ? this.#lift() : this.#erase(onlyCount)));
   }
 
   /** Where values of the table may lie in files. */
   async relations(): Promise<Sql[]> {
-    const work = await existingWorkTables(this.db, this.table);
-    return [...this.stores, ...work].map(({ ref }) => ref);
+    const work = await existingWorkTables(this.db, this.found.table);
+    return [...this.found.stores, ...work].map(({ ref }) => ref);
   }
 
-  #matchingKeys(): Sql[] {
-    const { table, filter } = this;
-    const hasKey = sql.and(table.key.map((column) => sql`${stored(column)} IS NOT NULL`));
-    return this.stores
-      .filter(({ relation }) => filter.every(({ column }) => findColumn(relation, column.name)))
-      .map(
-        ({ ref }) =>
-          sql`SELECT ${valueList(table.key, stored)} FROM ${ref} AS stored WHERE ${matches(filter, 'stored')} AND ${hasKey}`,
-      );
+  async #lift(): Promise<ErasureCounts> {
+    const { table } = this.found;
+    const spelled = this.#filter.spelledKeys();
+    if (!spelled) throw new UsageError(`--lift needs the whole key of ${label(table)}`, 'Give each part with --key.');
+    const keys = await liftKeys(this.db, table, sql`(${spelled})`, this.request.settings.erasureSecret);
+    return { table: label(table), keys, rows: 0, versions: 0, rejects: 0 };
   }
 
-  async #collectKeys(keys: WorkTable, queries: Sql[]): Promise<number> {
-    const { db, table } = this;
-    db.session.defer(...keys.create([...valueColumns(table.key), sql`PRIMARY KEY (${slotList(table.key)})`]));
-    for (const query of queries) await db.session.query(sql`INSERT INTO ${keys.ref} ${query} ON CONFLICT DO NOTHING`);
-    // Unless it knows that they are few, the planner scans the whole history for them.
-    db.session.defer(sql`ANALYZE ${keys.ref}`);
+  async #erase(onlyCount: boolean): Promise<ErasureCounts> {
+    const { db } = this;
+    const { table, stores } = this.found;
+    const keyed = table.key.length > 0;
+    const hasHistory = stores.some(({ counts }) => counts === 'versions');
+    await followDistribution(db, table, hasHistory);
+    const candidates = await readCandidates(db, this.entry, table, this.#filter);
+    const keys = keyed ? await this.#collectKeys(candidates) : null;
+    const counts: ErasureCounts = { table: label(table), keys, rows: 0, versions: 0, rejects: 0 };
+
+    for (const store of stores) {
+      // A table that someone else filled can have rows with a NULL in their key, which only the filter finds.
+      const keyless = sql`${this.#matches(store)} AND ${keyed ? this.#lacksKey(stored) : sql`true`}`;
+      for (const where of keyed ? [this.#isErased(stored), keyless] : [keyless])
+        counts[store.counts] += await this.#change(store, where, onlyCount);
+    }
+
+    const { rows } = await db.session.query<{ id: number }>(sql`
+      SELECT id FROM ${candidates.work.ref} AS candidate WHERE ${candidates.matches}
+      ${keyed ? sql`UNION SELECT id FROM ${candidates.work.ref} AS candidate WHERE ${this.#isErased(candidate)}` : sql.empty}`);
+    counts.rejects = rows.length;
+    if (!onlyCount) {
+      await db.session.query(sql`DELETE FROM ${db.meta('rejects')} WHERE id = ANY (${rows.map(({ id }) => id)})`);
+      await this.#clearWorkTables(keyed);
+      if (keys) await this.#keepOut();
+    }
+    db.session.defer(candidates.work.drop(), this.#keys.drop());
+    return counts;
+  }
+
+  #matches({ relation }: Store): Sql {
+    const hasColumns = this.#filter.columns.every(({ name }) => findColumn(relation, name));
+    return hasColumns ? this.#filter.matches(({ name }) => sql`stored.${sql.id(name)}`) : sql`false`;
+  }
+
+  #lacksKey(side: Side): Sql {
+    return sql.or(this.found.table.key.map((column) => sql`${side(column)} IS NULL`));
+  }
+
+  #isErased(side: Side): Sql {
+    return sql`EXISTS (SELECT FROM ${this.#keys.ref} AS erased WHERE ${sameKey(this.found.table, erased, side)})`;
+  }
+
+  async #collectKeys(candidates: Candidates): Promise<number> {
+    const { db } = this;
+    const { table, stores } = this.found;
+    const keys = this.#keys;
+    const slots = slotList(table.key);
+    const keysIn = (from: Sql, side: Side, matches: Sql) =>
+      sql`SELECT DISTINCT ${valueList(table.key, side)} FROM ${from} WHERE ${matches} AND NOT ${this.#lacksKey(side)}`;
+    const sources = [
+      ...stores.map((store) => keysIn(sql`${store.ref} AS stored`, stored, this.#matches(store))),
+      keysIn(sql`${candidates.work.ref} AS candidate`, candidate, candidates.matches),
+      // Last, so that where a type has several spellings of a key, the one that the tap sent is kept.
+      ...[this.#filter.spelledKeys()].filter((query) => query !== undefined),
+    ];
+    db.session.defer(
+      ...keys.create([...valueColumns(table.key), sql`blank boolean`]),
+      ...sources.map(
+        (query) => sql`INSERT INTO ${keys.ref} (${slots}) ${query} EXCEPT SELECT ${slots} FROM ${keys.ref}`,
+      ),
+      // Unless it knows that the keys are few, the planner scans the whole history for them. It learns that from any
+      // column, and samples of the keys themselves would be left in pg_statistic's file.
+      sql`ANALYZE ${keys.ref} (blank)`,
+    );
     return countOf(db, keys.ref);
   }
 
-  /** Undefined if the store has none of the columns to overwrite. */
-  #change({ ref, relation }: Store, where: Sql): Sql | undefined {
-    if (this.replacements.size === 0) return sql`DELETE FROM ${ref} AS stored WHERE ${where}`;
-    const assignments = [...this.replacements]
+  /** Removes or overwrites rows, and says how many. */
+  async #change({ ref, relation }: Store, where: Sql, onlyCount: boolean): Promise<number> {
+    const assignments = [...this.#replacements]
       .filter(([name]) => findColumn(relation, name))
       .map(([name, literal]) => sql`${sql.id(name)} = ${literal.sql}`);
-    return assignments.length > 0
-      ? sql`UPDATE ${ref} AS stored SET ${sql.join(assignments)} WHERE ${where}`
-      : undefined;
+    const redacts = this.#replacements.size > 0;
+    if (redacts && assignments.length === 0) return 0;
+    if (onlyCount) return countOf(this.db, sql`${ref} AS stored WHERE ${where}`);
+    const change = redacts
+      ? sql`UPDATE ${ref} AS stored SET ${sql.join(assignments)}`
+      : sql`DELETE FROM ${ref} AS stored`;
+    return (await this.db.session.query(sql`${change} WHERE ${where}`)).count;
   }
 
-  async #keepOut(keys: Sql): Promise<void> {
-    const { db, table, replacements, request } = this;
-    const redaction =
-      replacements.size > 0 ? new Map([...replacements].map(([name, { json }]) => [name, json])) : undefined;
-    await blockKeys(db, table, keys, request.secret, redaction);
+  async #clearWorkTables(keyed: boolean): Promise<void> {
+    const { db } = this;
+    const { table, stores } = this.found;
+    const dropped = !stores.some(({ counts }) => counts === 'rows');
+    // With no rows left to delete, a hold is only a list of people, and no filter can search it.
+    if (dropped) await db.session.script(dropHold(db, table));
     for (const work of await existingWorkTables(db, table)) {
-      const remove = sql`DELETE FROM ${work.ref} AS kept USING ${keys} AS erased WHERE ${sameKey(table, slotted('kept'), erased)}`;
-      // The others are what a killed run left behind. A redacted row is still there, and so still held.
-      if (work.role !== 'fingerprints' && work.role !== 'held') db.session.defer(work.drop());
-      else if (work.role === 'fingerprints' || !redaction) db.session.defer(remove);
+      const isLeftOver = dropped || (work.role !== 'fingerprints' && work.role !== 'held');
+      // A redacted row is still there, and so still held.
+      const stays = !keyed || (work.role === 'held' && this.#replacements.size > 0);
+      if (isLeftOver) db.session.defer(work.drop());
+      else if (!stays) db.session.defer(sql`DELETE FROM ${work.ref} AS kept WHERE ${this.#isErased(slotted('kept'))}`);
     }
-    if (!redaction) await forgetKeys(db, this.entry, table, keys);
+  }
+
+  async #keepOut(): Promise<void> {
+    const { db, entry, request } = this;
+    const { table } = this.found;
+    const values = [...this.#replacements].map(([name, { json }]) => [name, json] as const);
+    const redaction = values.length > 0 ? new Map(values) : undefined;
+    await blockKeys(db, table, this.#keys.ref, request.settings.erasureSecret, redaction);
+    if (!redaction) await forgetKeys(db, entry, table, this.#keys.ref);
   }
 }

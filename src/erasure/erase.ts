@@ -13,14 +13,18 @@ export interface Receipt {
   tables: ErasureCounts[];
 }
 
-/** Shorter ones, and numbers, are too likely to be in a reason by chance. */
+/** Shorter ones are too likely to be in a reason by chance, as 17 is in "Article 17". */
 const MIN_MASKED_LENGTH = 4;
 
+/** A number is masked only where it is not a part of a longer one. */
 function withoutValues(reason: string, { conditions }: ErasureRequest): string {
-  const values = conditions
+  const patterns = conditions
+    .filter(({ operator, value }) => operator === '=' && value.length >= MIN_MASKED_LENGTH)
     .map(({ value }) => value)
-    .filter((value) => value.length >= MIN_MASKED_LENGTH && /\D/.test(value));
-  return values.reduce((text, value) => text.replaceAll(value, '[erased]'), reason);
+    .filter((value) => reason.toLowerCase().includes(value.toLowerCase()))
+    .sort((a, b) => b.length - a.length)
+    .map((value) => (/\D/.test(value) ? value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : `(?<!\\d)${value}(?!\\d)`));
+  return patterns.length > 0 ? reason.replace(new RegExp(patterns.join('|'), 'giu'), '[erased]') : reason;
 }
 
 /** An erasure from one or more tables, whose writer locks it holds until the connection ends. */

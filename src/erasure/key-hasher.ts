@@ -1,19 +1,15 @@
-// An erased key is kept only as a keyed hash of its value. The value is first put in one form, so that no spelling of
-// it, and no later widening of its column, gives another hash.
+// An erased key is kept only as a keyed hash of its value.
 import { createHmac, randomBytes } from 'node:crypto';
 import { UsageError } from '../common/errors.js';
 import { CopyBuffer } from '../postgres/copy-buffer.js';
 import type { Database } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
-import { Kind, kindAt } from '../singer/json-scan.js';
+import { Kind } from '../singer/json-scan.js';
 import { type Encode, Misfit } from '../tables/codecs/codec.js';
-import { codecFor } from '../tables/codecs/index.js';
-import { NUMERIC_SCALE_OFFSET } from '../tables/codecs/numbers.js';
-import { encodeText } from '../tables/codecs/strings.js';
-import { type TableName, label } from '../tables/names.js';
+import { label } from '../tables/names.js';
 import type { RecordValues } from '../tables/record-values.js';
 import type { Table } from '../tables/table.js';
-import { TIME, TIMESTAMPTZ, isDateOrTimestamp, isInteger, parseType } from '../tables/types.js';
+import { familyOf, formEncoder } from './key-forms.js';
 
 interface HasherRow {
   id: number;
@@ -28,46 +24,6 @@ const HASH_CHARACTERS = 22;
 const hmac = (key: string | Buffer, data: string | Buffer) => createHmac('sha256', key).update(data).digest();
 const checkOf = (secret: string, salt: string) => hmac(secret, `check ${salt}`).toString('base64');
 
-/** The widest type that has the same values. */
-function familyOf(type: string): string {
-  const { base, array } = parseType(type);
-  if (array) return 'text';
-  if (isInteger(base) || ['numeric', 'real', 'double precision'].includes(base)) return 'numeric';
-  if (isDateOrTimestamp(base)) return TIMESTAMPTZ;
-  if (/(^|\.)citext$/.test(base)) return 'citext';
-  return ['uuid', 'boolean', 'bytea', 'jsonb', 'character', TIME].includes(base) ? base : 'text';
-}
-
-const anyNumber = codecFor('numeric').encode;
-
-const encodeNumber: Encode = (out, ...value) => {
-  const scaleAt = out.length + 4 + NUMERIC_SCALE_OFFSET;
-  anyNumber(out, ...value);
-  out.view.setUint16(scaleAt, 0);
-};
-
-const foldedText =
-  (fold: (text: string) => string): Encode =>
-  (out, ...value) => {
-    const start = out.length;
-    encodeText(out, ...value);
-    const folded = Buffer.from(fold(out.bytes.toString('utf8', start + 4, out.length)));
-    out.length = start;
-    out.bytesField(folded);
-  };
-
-const ENCODERS = new Map<string, Encode>([
-  ['numeric', encodeNumber],
-  ['citext', foldedText((text) => text.toLowerCase())],
-  ['character', foldedText((text) => text.replace(/ +$/, ''))],
-  [
-    'jsonb',
-    (out, bytes, start, ...rest) => {
-      (kindAt(bytes, start) === Kind.Number ? encodeNumber : encodeText)(out, bytes, start, ...rest);
-    },
-  ],
-]);
-
 /** Hashes keys as the table had them at some erasure. */
 export class KeyHasher {
   readonly id: number;
@@ -77,7 +33,7 @@ export class KeyHasher {
 
   constructor(
     readonly row: HasherRow,
-    table: TableName,
+    table: Table,
     secret: string | undefined,
   ) {
     if (row.secret_check !== null && (secret === undefined || checkOf(secret, row.salt) !== row.secret_check)) {
@@ -88,7 +44,10 @@ export class KeyHasher {
     }
     this.id = row.id;
     this.#key = row.secret_check === null ? row.salt : hmac(secret!, row.salt);
-    this.#encoders = row.key_types.map((type) => ENCODERS.get(type) ?? codecFor(type).encode);
+    this.#encoders = row.key_types.map((family, part) => {
+      const column = table.loaded.find(({ name }) => name === row.key_columns[part]);
+      return formEncoder(family, familyOf(column?.type ?? family));
+    });
   }
 
   /** Where the key's parts are among the values of `table.loaded`; undefined if the table no longer has them all. */

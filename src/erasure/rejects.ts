@@ -2,6 +2,7 @@
 import { CopyBuffer } from '../postgres/copy-buffer.js';
 import { pages } from '../postgres/cursor.js';
 import type { Database } from '../postgres/database.js';
+import { isDataError } from '../postgres/errors.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { Kind } from '../singer/json-scan.js';
 import { Lines } from '../singer/lines.js';
@@ -14,7 +15,7 @@ import type { TableEntry } from '../tables/registry.js';
 import { copyInto } from '../tables/stage.js';
 import { type Column, type Table, slotted } from '../tables/table.js';
 import { WorkTable, wireColumns } from '../tables/work-tables.js';
-import type { ColumnFilter } from './filter.js';
+import type { Filter } from './filter.js';
 
 export interface Candidates {
   /** A row for each reject of the table: `id`, and the key's slots, which are NULL where they cannot be read. */
@@ -41,16 +42,34 @@ function writeOrNull(values: RecordValues, index: number, { codec }: Column, out
   if (out.length === start) out.nullField();
 }
 
+/** A value of a type that only Postgres can read may be the very one that it refused, and then matches nothing. */
+async function clearUnreadable({ session }: Database, { ref }: WorkTable, column: Column): Promise<void> {
+  const slot = sql.raw(column.slot);
+  const { rows } = await session.query<{ ids: string }>(sql`
+    SELECT array_agg(id)::text AS ids FROM ${ref} WHERE ${slot} IS NOT NULL GROUP BY ${slot}`);
+  for (const { ids } of rows) {
+    const these = sql`id = ANY (${ids})`;
+    const read = sql`SELECT ${slotted('candidate')(column)} FROM ${ref} AS candidate WHERE ${these} LIMIT 1`;
+    try {
+      await session.script([sql`SAVEPOINT readable`, read, sql`RELEASE readable`]);
+    } catch (error) {
+      if (!isDataError(error)) throw error;
+      const clear = sql`UPDATE ${ref} SET ${slot} = NULL WHERE ${these}`;
+      await session.script([sql`ROLLBACK TO readable`, sql`RELEASE readable`, clear]);
+    }
+  }
+}
+
 /** Call it in a transaction. */
 export async function readCandidates(
   db: Database,
   entry: TableEntry,
   table: Table,
-  filter: ColumnFilter[],
+  filter: Filter,
 ): Promise<Candidates> {
-  const others = filter
-    .filter(({ column }) => !table.key.some(({ name }) => name === column.name))
-    .map(({ column: { name, type } }, i): Column => ({
+  const others = filter.columns
+    .filter((column) => !table.key.some(({ name }) => name === column.name))
+    .map(({ name, type }, i): Column => ({
       name,
       type,
       codec: codecFor(type),
@@ -79,12 +98,9 @@ export async function readCandidates(
     }
     if (rows.length > 0) await db.session.copyIn(copyInto(work.ref), out.payload());
   }
-  // A value of a type that only Postgres can read may be the very one that it refused, so those are compared as text.
-  const test = (part: ColumnFilter) => {
-    const column = columns.find(({ name }) => name === part.column.name)!;
-    if (column.codec.wireType === column.codec.valueType) return part.test(slotted('candidate')(column));
-    const spellings = part.equals.map((value) => sql`lower(candidate.${sql.raw(column.slot)}) = lower(${value}::text)`);
-    return sql.or(spellings);
-  };
-  return { work, matches: sql.and(filter.map(test)) };
+  for (const column of columns) {
+    if (column.codec.wireType !== column.codec.valueType) await clearUnreadable(db, work, column);
+  }
+  const valueOf = ({ name }: { name: string }) => slotted('candidate')(columns.find((column) => column.name === name)!);
+  return { work, matches: filter.matches(valueOf) };
 }

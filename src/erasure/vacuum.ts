@@ -9,94 +9,131 @@ const PATIENCE_MILLIS = 3000;
 const POLL_MILLIS = 100;
 
 /** What could still see the rows that `transaction` deleted. Postgres copies such rows into a table's new file. */
-async function readersOf({ session }: Database, transaction: string): Promise<string[]> {
+async function readersOf({ session }: Database, transaction: string, ofCatalogs: boolean): Promise<string[]> {
   const isOlder = (xid: Sql) => sql`age(${xid}) >= age(${transaction}::xid)`;
   const { rows } = await session.query<{ reader: string }>(sql`
     SELECT 'an open transaction (process ' || pid || ')' AS reader FROM pg_stat_activity
-    WHERE pid <> pg_backend_pid() AND backend_type IS DISTINCT FROM 'autovacuum worker'
+    WHERE pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
       AND (${isOlder(sql`backend_xid`)}
            OR ${isOlder(sql`backend_xmin`)} AND (datname IS NULL OR datname = current_database()))
     UNION ALL
-    SELECT 'replication slot ' || slot_name FROM pg_replication_slots WHERE ${isOlder(sql`xmin`)}
+    SELECT 'replication slot ' || slot_name FROM pg_replication_slots
+    WHERE ${isOlder(sql`xmin`)} OR ${ofCatalogs} AND ${isOlder(sql`catalog_xmin`)}
     UNION ALL
     SELECT 'prepared transaction ' || gid FROM pg_prepared_xacts WHERE ${isOlder(sql`transaction`)}`);
   return rows.map(({ reader }) => reader);
 }
 
 /** On a busy server some short transaction is always open, so those get a moment to end. */
-async function waitForReaders(db: Database, transaction: string): Promise<string[]> {
+async function waitForReaders(db: Database, transaction: string, ofCatalogs: boolean): Promise<string[]> {
   for (let waited = 0; ; waited += POLL_MILLIS) {
-    const readers = await readersOf(db, transaction);
+    const readers = await readersOf(db, transaction, ofCatalogs);
     if (readers.length === 0 || waited >= PATIENCE_MILLIS) return readers;
     await sleep(POLL_MILLIS);
   }
 }
 
-/** The table and its partitions. */
-const treeOf = (table: Sql) =>
-  sql`SELECT ${table.inlined()}::regclass::oid UNION SELECT relid FROM pg_partition_tree(${table.inlined()})`;
+interface Part {
+  oid: number;
+  /** As SQL. */
+  name: string;
+  /** NULL for a partitioned table, which has none of its own. */
+  file: number | null;
+}
 
-/** Gives the reason if the table was not rewritten. */
-async function rewrite({ session }: Database, table: Sql): Promise<string | undefined> {
-  const files = async () => {
-    const query = sql`SELECT pg_relation_filenode(oid)::bigint AS file FROM (${treeOf(table)}) AS tree (oid)`;
-    return (await session.query<{ file: number | null }>(query)).rows.flatMap(({ file }) => file ?? []);
-  };
-  const before = await files();
+/** The table, and its partitions or the tables that inherit from it. */
+async function partsOf({ session }: Database, table: Sql): Promise<Part[]> {
+  const { rows } = await session.query<Part>(sql`
+    WITH RECURSIVE tree (oid) AS (
+      SELECT ${table.inlined()}::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+    SELECT oid::bigint, oid::regclass::text AS name, pg_relation_filenode(oid)::bigint AS file FROM tree`);
+  return rows;
+}
+
+/** Gives the reason if the part was not rewritten. */
+async function rewrite(db: Database, { oid, name, file }: Part): Promise<string | undefined> {
+  if (file === null) return undefined;
   try {
-    await session.script([sql`VACUUM FULL ${table}`]);
+    await db.session.script([sql`VACUUM FULL ${sql.raw(name)}`]);
   } catch (error) {
     if (!isDatabaseError(error)) throw error;
     return error.code === SqlState.LockNotAvailable ? 'an open transaction holds a lock on it' : describeError(error);
   }
   // Without the right to, VACUUM only warns.
-  return (await files()).some((file) => before.includes(file)) ? 'this role does not own it' : undefined;
+  const unchanged = await db.session.query(sql`SELECT WHERE pg_relation_filenode(${oid}::oid) = ${file}::oid`);
+  return unchanged.count > 0 ? "only its owner, the database's owner or a superuser can rewrite it" : undefined;
 }
 
-/** ANALYZE leaves the statistics of a table or partition that is now empty as they were. Gives those that stay. */
-async function resample({ session }: Database, table: Sql): Promise<string[]> {
-  await session.script([sql`ANALYZE ${table}`]);
-  const { rows } = await session.query<{ oid: number; name: string }>(sql`
-    SELECT c.oid::bigint, c.oid::regclass::text AS name FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
-    WHERE c.oid IN (${treeOf(table)}) AND c.reltuples <= 0
-      AND EXISTS (SELECT FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname)`);
-  if (rows.length === 0) return [];
-  const emptied = sql`${rows.map(({ oid }) => oid)}::oid[]`;
-  try {
-    await session.script([
-      sql`
-        DELETE FROM pg_statistic WHERE starelid = ANY (${emptied})
-          OR starelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ANY (${emptied}))`,
-      sql`DELETE FROM pg_statistic_ext_data WHERE stxoid IN (SELECT oid FROM pg_statistic_ext WHERE stxrelid = ANY (${emptied}))`,
-    ]);
-    return [];
-  } catch (error) {
-    if (!isDatabaseError(error, SqlState.InsufficientPrivilege)) throw error;
-    return rows.map(({ name }) => name);
+/**
+ * ANALYZE keeps the old samples of whatever it finds no rows for, such as a table that is now empty. So they are
+ * deleted first, if this role may. Gives the parts whose old samples stay.
+ */
+async function resample({ session }: Database, parts: Part[]): Promise<string[]> {
+  const { rows } = await session.query<{ mayDelete: boolean; version: number }>(sql`
+    SELECT has_table_privilege('pg_statistic', 'DELETE') AS "mayDelete",
+           current_setting('server_version_num')::integer AS version`);
+  const { mayDelete, version } = rows[0]!;
+  const oids = sql`ANY (${parts.map(({ oid }) => oid)}::oid[])`;
+  const forget = [
+    sql`
+      DELETE FROM pg_statistic
+      WHERE starelid = ${oids} OR starelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = ${oids})`,
+    // Before version 15, ANALYZE fails if this row is missing.
+    sql`
+      UPDATE pg_statistic_ext_data SET stxdmcv = NULL ${version >= 140_000 ? sql`, stxdexpr = NULL` : sql.empty}
+      WHERE stxoid IN (SELECT oid FROM pg_statistic_ext WHERE stxrelid = ${oids})`,
+  ];
+  await session.script([
+    ...(mayDelete ? forget : []),
+    sql`ANALYZE ${sql.join(parts.map(({ name }) => sql.raw(name)))}`,
+  ]);
+
+  const sampled = await session.script(
+    parts.map(
+      ({ oid }) => sql`
+        SELECT FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+        WHERE c.oid = ${oid} AND EXISTS (SELECT FROM pg_stats WHERE schemaname = n.nspname AND tablename = c.relname)`,
+    ),
+  );
+  const left = [];
+  for (const [i, { name }] of parts.entries()) {
+    if (sampled[i]!.count > 0 && (await session.query(sql`SELECT FROM ${sql.raw(name)} LIMIT 1`)).count === 0)
+      left.push(name);
   }
+  return left;
+}
+
+async function rewriteAll(db: Database, parts: Part[], what: string): Promise<string[]> {
+  const left = [];
+  for (const part of parts) {
+    const why = await rewrite(db, part);
+    if (why) left.push(`${what} in ${part.name}, because ${why}`);
+  }
+  return left;
 }
 
 /** Takes what `transaction` deleted out of the files of `tables`, and says what it could not. */
 export async function vacuumAway(db: Database, tables: Sql[], transaction: string): Promise<string[]> {
-  const left: string[] = [];
-  const readers = await waitForReaders(db, transaction);
+  const readers = await waitForReaders(db, transaction, false);
   if (readers.length > 0) return [`all of them, because ${readers.join(' and ')} could still read the erased rows`];
+  const left: string[] = [];
   for (const table of tables) {
-    const why = await rewrite(db, table);
-    if (why) left.push(`those in ${table.inlined()}, because ${why}`);
-    for (const name of why ? [] : await resample(db, table)) {
+    const parts = await partsOf(db, table);
+    const failures = await rewriteAll(db, parts, 'those');
+    left.push(...failures);
+    for (const name of failures.length > 0 ? [] : await resample(db, parts)) {
       left.push(`the planner's samples of ${name}, which is now empty, because only a superuser can delete them`);
     }
   }
   const { rows } = await db.session.query<{ now: string }>(sql`SELECT (txid_current() % 4294967296)::text AS now`);
-  const laterReaders = await waitForReaders(db, rows[0]!.now);
-  if (laterReaders.length > 0)
+  const laterReaders = await waitForReaders(db, rows[0]!.now, true);
+  if (laterReaders.length > 0) {
     left.push(`old planner samples, because ${laterReaders.join(' and ')} could still read them`);
-  for (const catalog of CATALOGS) {
-    const why = await rewrite(db, catalog);
-    if (why) left.push(`old planner samples in ${catalog.inlined()}, because ${why}`);
+  } else {
+    for (const catalog of CATALOGS)
+      left.push(...(await rewriteAll(db, await partsOf(db, catalog), 'old planner samples')));
   }
   if (db.hasCitus)
-    left.push("old planner samples on Citus's workers, where VACUUM FULL pg_statistic must be run on each");
+    left.push("those of Citus's shards, which cannot be checked from here; each worker needs VACUUM FULL pg_statistic");
   return left;
 }

@@ -2,55 +2,99 @@ import { UsageError } from '../common/errors.js';
 import { toInstant } from '../common/iso-time.js';
 import { CopyBuffer } from '../postgres/copy-buffer.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { JsonSyntaxError, met, skipSpace, skipValue } from '../singer/json-scan.js';
+import {
+  CLOSE_BRACKET,
+  COMMA,
+  JsonSyntaxError,
+  JsonTooDeep,
+  Kind,
+  kindAt,
+  met,
+  skipSpace,
+  skipValue,
+} from '../singer/json-scan.js';
+import { storableJson } from '../singer/json-text.js';
 import { Misfit } from './codecs/codec.js';
-import { codecFor } from './codecs/index.js';
 import { Decimal } from './codecs/decimal.js';
+import { codecFor } from './codecs/index.js';
 import { TIME, isDateOrTimestamp, isInteger, parseType } from './types.js';
 
 /** A value that a user typed for a column. */
 export interface Literal {
   /** Bound as a parameter, so that it is in no statement's text. */
   sql: Sql;
+  /** As Postgres reads it. */
+  text: string | null;
   /** As a tap would send it. */
   json: string;
 }
 
+const toBytes = (json: string) => Buffer.from(`${json}\n`);
+
 function isJson(text: string): boolean {
-  const bytes = Buffer.from(`${text}\n`);
+  const bytes = toBytes(text);
   try {
     return skipSpace(bytes, skipValue(bytes, 0, 0)) === bytes.length - 1;
   } catch (error) {
-    if (error instanceof JsonSyntaxError) return false;
+    if (error instanceof JsonSyntaxError || error instanceof JsonTooDeep) return false;
     throw error;
   }
 }
 
-/** Reads `text` by the rules for records, which are stricter than Postgres's: it would take `yesterday` for a date. */
-export function readLiteral({ name, type }: { name: string; type: string }, text: string): Literal {
+function toJson(type: string, text: string): string {
   const { base, array } = parseType(type);
-  const { encode, valueType } = codecFor(type);
-  const refuse = (problem: string) =>
-    new UsageError(`The value for column ${name} does not fit its type, ${type}: ${problem}`, 'Check how it is spelt.');
-  if (array) throw refuse('an array cannot be given here');
-  const bare = /^(json|jsonb|boolean|numeric)$/.test(base) || isInteger(base);
-  const json = bare && isJson(text) ? text : JSON.stringify(text);
-  const bytes = Buffer.from(`${json}\n`);
-  const field = new CopyBuffer();
+  const isDocument = array || /^jsonb?$/.test(base);
+  const isBare = (isInteger(base) || /^(boolean|numeric)$/.test(base)) && /^(-?\d|true|false)/.test(text);
+  return (isDocument || isBare) && isJson(text.trim()) ? text.trim() : JSON.stringify(text);
+}
+
+function* itemsOf(array: Buffer): Iterable<string> {
+  for (let at = skipSpace(array, 1); array[at] !== CLOSE_BRACKET;) {
+    const end = skipValue(array, at, 0);
+    yield array.toString('utf8', at, end);
+    at = skipSpace(array, end);
+    if (array[at] === COMMA) at = skipSpace(array, at + 1);
+  }
+}
+
+function timeOfDay(micros: number): string {
+  const seconds = Math.floor(micros / 1e6);
+  const fraction = String(micros % 1e6).padStart(6, '0');
+  return `${Math.floor(seconds / 3600)}:${Math.floor(seconds / 60) % 60}:${seconds % 60}.${fraction}`;
+}
+
+/** Postgres's spelling of what a record with this JSON would store. Throws Misfit where a load would refuse it. */
+function spell(type: string, json: string): string | null {
+  const { base, array } = parseType(type);
+  const bytes = toBytes(json);
+  if (kindAt(bytes, 0) === Kind.Null) return null;
   met.traits = 0;
   const end = skipValue(bytes, 0, 0);
   const { traits } = met;
-  try {
-    encode(field, bytes, 0, end, traits);
-  } catch (error) {
-    throw error instanceof Misfit ? refuse(error.problem) : error;
-  }
+  const field = new CopyBuffer();
+  codecFor(type).encode(field, bytes, 0, end, traits);
 
-  let spelt = text;
-  if (isInteger(base)) spelt = String(new Decimal().read(bytes, 0, end, traits).toBigInt());
-  else if (isDateOrTimestamp(type)) spelt = toInstant(text)!;
-  else if (base === 'bytea') spelt = `\\x${field.bytes.toString('hex', 4, field.length)}`;
-  else if (base.startsWith('json')) spelt = json;
-  else if (base === TIME) return { sql: sql`${`${field.view.getBigInt64(4)} microseconds`}::interval::time`, json };
-  return { sql: sql`${spelt}::${sql.raw(valueType)}`, json };
+  if (array) {
+    const items = [...itemsOf(bytes)].map((item) => spell(type.slice(0, -'[]'.length), item));
+    return `{${items.map((item) => (item === null ? 'NULL' : `"${item.replace(/["\\]/g, '\\$&')}"`)).join()}}`;
+  }
+  if (/^jsonb?$/.test(base)) return storableJson(bytes, 0, end);
+  if (isInteger(base)) return String(new Decimal().read(bytes, 0, end, traits).toBigInt());
+  if (base === 'bytea') return `\\x${field.bytes.toString('hex', 4, field.length)}`;
+  if (base === TIME) return timeOfDay(Number(field.view.getBigInt64(4)));
+  const text = kindAt(bytes, 0) === Kind.String ? (JSON.parse(json) as string) : json;
+  return isDateOrTimestamp(type) ? toInstant(text)! : text;
+}
+
+/** Reads `typed` by the rules for records, which are stricter than Postgres's: it would take `yesterday` for a date. */
+export function readLiteral({ name, type }: { name: string; type: string }, typed: string): Literal {
+  const json = toJson(type, typed);
+  try {
+    const text = spell(type, json);
+    return { sql: sql`${text}::${sql.raw(codecFor(type).valueType)}`, text, json: isInteger(type) ? text! : json };
+  } catch (error) {
+    if (!(error instanceof Misfit)) throw error;
+    const remedy = parseType(type).array ? 'Write it as a JSON array.' : 'Check how it is spelt.';
+    throw new UsageError(`The value for column ${name} does not fit its type, ${type}: ${error.problem}`, remedy);
+  }
 }

@@ -2,8 +2,9 @@ import { createInterface } from 'node:readline/promises';
 import { Option } from 'commander';
 import { ExitCode, TargetError, UsageError } from '../../common/errors.js';
 import { Erasure } from '../../erasure/erase.js';
-import type { ErasureRequest } from '../../erasure/erase-table.js';
-import { connected, subcommand } from '../command.js';
+import type { ErasureCounts, ErasureRequest } from '../../erasure/erase-table.js';
+import type { TableEntry } from '../../tables/registry.js';
+import { type Connected, connected, subcommand } from '../command.js';
 import { parseAssignment, parseCondition } from '../conditions.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printObjects } from '../output/rows.js';
@@ -26,7 +27,7 @@ const QUESTIONS = {
   lift: 'Let these keys be loaded again?',
 };
 
-function readRequest({ key = [], where = [], set = [], lift }: Options): Omit<ErasureRequest, 'secret'> {
+function readRequest({ key = [], where = [], set = [], lift }: Options): Omit<ErasureRequest, 'settings'> {
   const conditions = [
     ...key.map((text) => parseCondition('--key', text)),
     ...where.map((text) => parseCondition('--where', text)),
@@ -52,8 +53,42 @@ async function confirm(question: string): Promise<boolean> {
   return /^y(es)?$/i.test(answer.trim());
 }
 
+/** A mistyped argument can be the very value that is to be erased, so commander's errors must not repeat it. */
+const withoutArguments = (message: string) =>
+  message
+    .replace(/^error: unknown option '[^]*'(?=\n(\(Did you mean .*\)\n)?$)/, 'error: an option is unknown')
+    .replace(/ argument '[^]*' is invalid/, ' has an invalid argument');
+
+async function findTables({ table }: Connected, names: string[]): Promise<TableEntry[]> {
+  const entries = [];
+  for (const [i, name] of names.entries()) {
+    try {
+      entries.push(await table(name));
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      throw new UsageError(
+        `Argument ${i + 1} of erase does not name exactly one table that a load has written`,
+        'Write it as target-scd status does, with its schema.',
+      );
+    }
+  }
+  return entries;
+}
+
+function warnOfLimits(reporter: Reporter, { table, keys, rows, versions, rejects }: ErasureCounts, lift: boolean) {
+  if (keys === null)
+    reporter.warn({ table }, `Table ${table} has no key, so this is one-off: a later load can bring the rows back.`);
+  if (lift ? keys === 0 : rows + versions + rejects === 0)
+    reporter.warn({ table }, lift ? `No such key of ${table} is blocked.` : `Nothing stored in ${table} matches.`);
+}
+
 export function eraseCommand(reporter: Reporter) {
   const command = subcommand('erase', 'erase or redact a person in every version, and keep them out of later loads')
+    .configureOutput({
+      outputError: (message, write) => {
+        write(withoutArguments(message));
+      },
+    })
     .argument('<tables...>')
     .option('--key <col=value...>', 'a part of the key; repeat a column for any of its values')
     .option('--where <col=value...>', 'a column and its value in any version; also COL<VALUE and COL>VALUE')
@@ -69,19 +104,14 @@ export function eraseCommand(reporter: Reporter) {
   return command.action((names: string[], options: Options) => {
     const { dryRun, yes, vacuum, format, reason } = options;
     const request = readRequest(options);
-    return connected(command, reporter, async ({ db, settings, table }) => {
-      const entries = [];
-      for (const name of names) entries.push(await table(name));
-      const erasure = await Erasure.prepare(db, entries, { ...request, secret: settings.erasureSecret });
+    return connected(command, reporter, async (context) => {
+      const { db, settings } = context;
+      const entries = await findTables(context, names);
+      const erasure = await Erasure.prepare(db, entries, { ...request, settings });
       const counts = await erasure.count();
       // Whether anyone reads the counts must not decide whether a person is erased.
       await printObjects(counts, format).catch(() => undefined);
-      for (const { table: name } of counts.filter(({ keys }) => keys === null)) {
-        reporter.warn(
-          { table: name },
-          `Table ${name} has no key, so this is one-off: a later load can bring the rows back.`,
-        );
-      }
+      for (const table of counts) warnOfLimits(reporter, table, request.lift);
       if (dryRun) {
         reporter.info({}, 'That was a dry run, so nothing changed.');
         return;
@@ -95,7 +125,11 @@ export function eraseCommand(reporter: Reporter) {
       const left = vacuum ? await erasure.vacuum() : [];
       if (left.length === 0) return;
       const problem = `The erasure is committed, but bytes of it may remain in the database's files: ${left.join('; ')}`;
-      throw new TargetError(ExitCode.Failure, problem, 'When that is out of the way, run the same command again.');
+      throw new TargetError(
+        ExitCode.Failure,
+        problem,
+        'Run the same command again once that has ended, or as a role that has the right.',
+      );
     });
   });
 }
