@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Bookmarks } from '../refresh/bookmarks.js';
 import { StreamWatch } from '../refresh/stream-watch.js';
 import { readBatchFile } from '../singer/batch-files.js';
@@ -141,6 +142,8 @@ export class Router {
 
   #judge(stream: StreamLoad, tapSucceeded: boolean): Promise<void> {
     return this.committer.run(async () => {
+      // Ctrl-C ends the tap too, and Node reports the pipe that closed before a signal that came with it or earlier.
+      await setImmediate();
       if (!stream.refresh.judged) await stream.judge({ broken: this.isBroken(), tapSucceeded });
     });
   }
