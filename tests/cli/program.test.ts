@@ -1,0 +1,100 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { closed, loadedTarget, plain, plants, stamped } from '../refresh/support.js';
+import { state, toText } from '../support/singer.js';
+import { COMMAND, MONDAY, freshTarget, tempFile } from '../support/target.js';
+
+const linesOf = (text) => text.match(/.+/g).map((line) => JSON.parse(line));
+
+test('a load prints only STATE on stdout, and its counts as JSON on stderr', async () => {
+  const target = await loadedTarget([1, 2]);
+  const input = tempFile(toText([...plain([1, 3]), state({ id: 3 })]));
+  const { code, stdout, stderr } = await target.command(['--input', input, '--full-refresh', '--effective-at', MONDAY]);
+
+  expect([code, stdout]).toStrictEqual([0, '{"id":3}\n']);
+  expect(linesOf(stderr).at(-1)).toMatchObject({
+    level: 'info',
+    stream: 'plants',
+    inserted: 1,
+    unchanged: 1,
+    deleted: 1,
+  });
+  expect((await target.rows('plants'))[1]).toMatchObject({ id: 2, _sdc_deleted_at: MONDAY });
+});
+
+test('bad input exits 3 with its place, and with no stack or value', async () => {
+  const { code, stdout, stderr } = await freshTarget().command([], {
+    input: [...plain([1]), plants.record({ id: 'private' }), state({ id: 2 })],
+  });
+  expect([code, stdout]).toStrictEqual([3, '']);
+  expect(linesOf(stderr).at(-1)).toMatchObject({
+    level: 'error',
+    stream: 'plants',
+    line: 3,
+    column: 'id',
+    exitCode: 3,
+  });
+  expect(stderr).not.toMatch(/private|\.js:/);
+});
+
+test('a signal exits 1, and the pipe that then closes confirms nothing', async () => {
+  const target = await loadedTarget([1, 2]);
+  const running = target.start(['--full-refresh']);
+  running.send([...plain([2]), state({ id: 2 })]);
+  await running.printed('"id"');
+  running.child.kill('SIGINT');
+
+  expect(await running.ended()).toMatchObject({ code: 1, stderr: expect.stringContaining('Stopped by SIGINT') });
+  expect(await stamped(target)).toStrictEqual([]);
+});
+
+test('the guard exits 4 in a load and in finalize, and the command that status gives applies the deletes', async () => {
+  const target = await loadedTarget([1, 2]);
+  expect(await target.command([], { input: [...closed(2, [3]), state({ id: 3 })] })).toMatchObject({
+    code: 4,
+    stdout: '{"id":3}\n',
+  });
+  expect(await target.command(['finalize'])).toMatchObject({ code: 4, stdout: '' });
+  const { stdout } = await target.command(['status', '--format', 'table']);
+  expect(stdout).toMatch(/\.plants │ +3 │ +0 │ +2 │/);
+
+  const [, args] = /To apply them: target-scd (.*)/.exec(stdout);
+  expect(await target.command(args.split(' '))).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('Deleted 2 rows'),
+  });
+  expect(await stamped(target)).toStrictEqual([1, 2]);
+});
+
+test('--about needs no database, in either format', async () => {
+  const target = freshTarget({ database_url: 'not a URL' });
+  const about = JSON.parse((await target.command(['--about', '--format=json'])).stdout);
+  expect(about).toMatchObject({ name: 'target-scd', capabilities: expect.arrayContaining(['about']) });
+  expect((await target.command(['--about', '--format', 'markdown'])).stdout).toContain('`max_delete_ratio`');
+});
+
+test.each([
+  [['statsu'], 'There is no command statsu'],
+  [['--format', 'json'], '--format goes with --about'],
+  [['--full-refresh', 'finalize'], '--full-refresh does not go before finalize'],
+  [['finalize', '--run', 'x'], 'whole number'],
+  [['--input', 'absent.singer'], 'cannot be read (ENOENT)'],
+])('%j exits 2', async (args, message) => {
+  const result = await freshTarget().command(args);
+  expect(result).toStrictEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+});
+
+test('a variable that names no database leaves the embedded default in place', () => {
+  const cwd = `${tempFile('')}-empty`;
+  mkdirSync(cwd);
+  // The settings are judged before the folder is, and a file in its place spares the test a first start.
+  writeFileSync(join(cwd, '.target-scd'), '');
+  const { stderr } = spawnSync(process.execPath, [COMMAND], {
+    cwd,
+    env: { TARGET_SCD_LOAD_METHOD: 'scd2' },
+    input: '',
+    encoding: 'utf8',
+  });
+  expect(stderr).toContain('.target-scd');
+});

@@ -1,0 +1,102 @@
+import { serverTest } from '../support/database.js';
+import { integer, stream } from '../support/singer.js';
+import { MONDAY, freshTarget } from '../support/target.js';
+import { closed, finalized, loadInProgress, loadedTarget, plain, plant, stamped, statusOf } from './support.js';
+
+const pipeline = 'garden';
+
+/** Rows 1 to 4, with the deletes of 2 and 3 held. */
+async function holding(settings) {
+  const target = await loadedTarget([1, 2, 3, 4], { require_confirmation: true, pipeline });
+  const { run } = await target.load(plain([1, 4]), { fullRefresh: true, at: MONDAY, settings });
+  return { target, run };
+}
+
+test("a hold is applied once, at its run's load time, and a dry run only counts", async () => {
+  const { target, run } = await holding();
+  const tables = [{ stream: 'plants', table: `${target.schema}.plants`, rows: 2, stoppedByGuard: false }];
+  expect(await finalized(target, { pipeline, dryRun: true })).toStrictEqual({ run, tables });
+  expect(await stamped(target)).toStrictEqual([]);
+
+  expect(await finalized(target, { pipeline })).toStrictEqual({ run, tables });
+  expect(await finalized(target, { pipeline })).toStrictEqual({ run, tables: [] });
+  expect(await target.rows('plants')).toStrictEqual(
+    [null, MONDAY, MONDAY, null].map((at, i) => ({ ...plant(i + 1), _sdc_deleted_at: at })),
+  );
+});
+
+test("a hold is applied with its run's settings", async () => {
+  const { target } = await holding({ hard_delete: true });
+  await finalized(target, { pipeline });
+  expect(await target.sql('SELECT id FROM plants ORDER BY id')).toStrictEqual([['1'], ['4']]);
+});
+
+test.each([
+  ['a record', plant(2)],
+  ['a rejected record', { id: 2, name: [] }],
+])('%s in a later load takes its key out of the hold', async (_, record) => {
+  const { target, run } = await holding();
+  const later = [...plain([]), { type: 'RECORD', stream: 'plants', record }];
+  await target.load(later, { settings: { load_method: 'upsert', on_invalid_record: 'reject' } });
+  expect((await finalized(target, { pipeline })).tables).toStrictEqual([]);
+
+  await finalized(target, { run });
+  expect(await stamped(target)).toStrictEqual([3]);
+});
+
+test('a later refresh replaces the hold', async () => {
+  const { target, run } = await holding();
+  await target.load(plain([1, 2, 3]), { fullRefresh: true });
+  expect((await finalized(target, { run })).tables).toStrictEqual([]);
+
+  await finalized(target, { pipeline });
+  expect(await stamped(target)).toStrictEqual([4]);
+});
+
+test('a hold goes with its table', async () => {
+  const { target, run } = await holding();
+  await target.sql('DROP TABLE plants');
+  await target.load(plain([2, 3]));
+  await finalized(target, { run });
+  expect(await stamped(target)).toStrictEqual([]);
+});
+
+test("another pipeline's finalize leaves the hold alone", async () => {
+  const { target } = await holding();
+  await target.load([], { settings: { pipeline: 'orchard' } });
+  await finalized(target, { pipeline: 'orchard' });
+  expect(await statusOf(target)).toMatchObject([{ live: 4, held: 2 }]);
+});
+
+test('what the guard stopped needs force', async () => {
+  const target = await loadedTarget([1, 2]);
+  await target.load(closed(2, [3]));
+  expect((await finalized(target)).tables).toMatchObject([{ rows: 2, stoppedByGuard: true }]);
+  expect(await stamped(target)).toStrictEqual([]);
+
+  await finalized(target, { force: true });
+  expect(await stamped(target)).toStrictEqual([1, 2]);
+});
+
+test.each([
+  [{ pipeline: 'typo' }, 'Pipeline typo has no runs'],
+  [{ run: 99 }, 'There is no run 99'],
+])('%j is a usage error', async (options, message) => {
+  await expect(finalized(freshTarget(), options)).rejects.toMatchObject({
+    exitCode: 2,
+    message: expect.stringContaining(message),
+  });
+});
+
+serverTest('a run that is still loading, or that overlapped another, is applied only by its number', async () => {
+  const { target } = await holding();
+  const other = await loadInProgress(target, stream('beds', { id: integer }).records([{ id: 1 }]));
+  await expect(finalized(target, { pipeline })).rejects.toThrow('is still loading');
+  const { run } = await target.load(plain([1, 4]), { fullRefresh: true });
+  await other.finish();
+  await expect(finalized(target, { pipeline })).rejects.toThrow('began while another run');
+  expect(await stamped(target)).toStrictEqual([]);
+
+  await finalized(target, { run });
+  expect(await stamped(target)).toStrictEqual([2, 3]);
+});
