@@ -1,0 +1,69 @@
+import { ONE, ONE_LATER, TWO_LATER, live, users, withHistory } from '../../erasure/support.js';
+import { serverTest } from '../../support/database.js';
+import { state } from '../../support/singer.js';
+import { MONDAY } from '../../support/target.js';
+
+const BY_EMAIL = ['erase', 'users', '--where', `email=${ONE.email}`];
+const BOTH = [live(ONE_LATER), live(TWO_LATER)];
+const countsOf = (target) => ({ table: `${target.schema}.users`, keys: 1, rows: 1, versions: 2, rejects: 0 });
+
+test('it prints counts, status lists its receipt, and no command shows the person again', async () => {
+  const target = await withHistory();
+  const { code, stdout, stderr } = await target.command([...BY_EMAIL, '--reason', 'ticket 12', '--yes']);
+
+  expect([code, JSON.parse(stdout)]).toStrictEqual([0, countsOf(target)]);
+  expect(stderr).not.toContain('one@');
+  expect(await target.printed(['status'])).toMatchObject([
+    { erasures: [{ id: 1, action: 'erase', reason: 'ticket 12' }] },
+  ]);
+  expect(await target.printed(['history', 'users', '--key', 'id=1'])).toStrictEqual([]);
+  expect(await target.printed(['as-of', 'users', MONDAY])).toMatchObject([{ id: 2 }]);
+  expect(await target.printed(['changes', 'users'])).toMatchObject([{ id: 2 }, { id: 2 }]);
+});
+
+test.each([
+  ['a dry run', ['--dry-run', '--yes'], 0],
+  ['no terminal and no --yes', [], 2],
+])('with %s it only counts', async (_, flags, expected) => {
+  const target = await withHistory();
+  const { code, stdout } = await target.command([...BY_EMAIL, ...flags], { input: 'yes\n' });
+
+  expect([code, JSON.parse(stdout)]).toStrictEqual([expected, countsOf(target)]);
+  expect(await target.rows('users')).toStrictEqual(BOTH);
+  expect(await target.sql('SELECT FROM erasures UNION ALL SELECT FROM erased_keys')).toStrictEqual([]);
+});
+
+test('it warns when nothing matches', async () => {
+  const target = await withHistory();
+  const { stderr } = await target.command(['erase', 'users', '--where', 'email=ONE@example.com', '--dry-run']);
+  expect(stderr).toContain(`Nothing stored in ${target.schema}.users matches`);
+});
+
+test.each([
+  [[], 'Nothing says whom to erase'],
+  [[`--email=${ONE.email}`], 'an option is unknown'],
+  [[`--wher=email=${ONE.email}`], 'an option is unknown'],
+  [['--key', 'id=1', '--format', ONE.email], 'has an invalid argument'],
+  [[ONE.email, '--key', 'id=1'], 'Argument 2 of erase'],
+  [['--where', `email=${ONE.email}`, '--lift'], 'cannot be used with'],
+  [['--key', 'id=1', '--set', `email>${ONE.email}`], 'is not an assignment'],
+])('%j is refused without being repeated', async (args, message) => {
+  const target = await withHistory();
+  const { code, stdout, stderr } = await target.command(['erase', 'users', ...args, '--yes']);
+
+  expect({ code, stdout, stderr }).toStrictEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
+  expect(stderr).not.toContain('one@');
+  expect(await target.rows('users')).toStrictEqual(BOTH);
+});
+
+serverTest('it does not pass a load that is writing the table', async () => {
+  const target = await withHistory();
+  const load = target.start();
+  load.send([...users.records([ONE_LATER]), state({ at: 'mark' })]);
+  await load.printed('mark');
+  const { code, stderr } = await target.command([...BY_EMAIL, '--yes'], { settings: { lock_timeout: 0.1 } });
+  await load.ended();
+
+  expect([code, stderr]).toStrictEqual([1, expect.stringContaining('Another target-scd is writing')]);
+  expect(await target.rows('users')).toStrictEqual(BOTH);
+});

@@ -1,0 +1,74 @@
+import { parseAssignment, parseCondition } from '../../src/cli/conditions.js';
+import { silentLog } from '../../src/common/log.js';
+import { resolveSettings } from '../../src/config/resolve.js';
+import { Erasure } from '../../src/erasure/erase.js';
+import { verifyHistory } from '../../src/history/verify.js';
+import { withDatabase } from '../../src/postgres/database.js';
+import { findEntry } from '../../src/tables/registry.js';
+import { integer, stream, text } from '../support/singer.js';
+import { MONDAY, TUESDAY, freshTarget } from '../support/target.js';
+
+export const users = stream('users', { id: integer, email: text, plan: text });
+export const ONE = { id: 1, email: 'one@example.com', plan: 'free' };
+export const ONE_LATER = { id: 1, email: 'one@example.org', plan: 'paid' };
+export const TWO = { id: 2, email: 'two@example.com', plan: 'free' };
+export const TWO_LATER = { ...TWO, plan: 'paid' };
+
+export const KEEP_REJECTS = { on_invalid_record: 'reject' };
+
+/** A row of the current table. */
+export const live = (row) => ({ ...row, _sdc_deleted_at: null });
+
+/** Users 1 and 2, with two versions each. */
+export async function withHistory(settings = {}) {
+  const target = freshTarget({ load_method: 'scd2', ...settings });
+  await target.load(users.records([ONE, TWO]), { at: MONDAY });
+  await target.load(users.records([ONE_LATER, TWO_LATER]), { at: TUESDAY });
+  return target;
+}
+
+function connected(target, more, work) {
+  const settings = resolveSettings(target.config(more), { env: {}, log: silentLog, hasConfig: true });
+  return withDatabase(settings, { log: silentLog, access: 'use' }, (db) => work(db, settings));
+}
+
+/**
+ * What the command does, in this process. `key`, `where` and `set` are an argument or a list of them. Gives the first
+ * table's counts, or with `vacuum` what that could not remove.
+ */
+export function erase(target, tables, { key = [], where = [], set = [], lift = false, ...options }) {
+  return connected(target, options.settings, async (db, settings) => {
+    const entries = [];
+    for (const name of [tables].flat()) entries.push(await findEntry(db, name));
+    const conditions = [
+      ...[key].flat().map((argument) => parseCondition('--key', argument)),
+      ...[where].flat().map((argument) => parseCondition('--where', argument)),
+    ];
+    const assignments = [set].flat().map((argument) => parseAssignment('--set', argument));
+    const erasure = await Erasure.prepare(db, entries, { conditions, set: assignments, lift, settings });
+    const [{ keys, rows, versions, rejects }] = await erasure.count();
+    await erasure.apply(options.reason);
+    return options.vacuum ? erasure.vacuum() : { keys, rows, versions, rejects };
+  });
+}
+
+export const brokenInvariants = (target, table) =>
+  connected(target, {}, async (db) => {
+    const findings = await verifyHistory(db, await findEntry(db, table));
+    return findings.filter(({ violations }) => violations > 0);
+  });
+
+export async function column(target, query) {
+  return (await target.sql(query)).map(([value]) => value);
+}
+
+/** The records of the stored rejects. */
+export async function rejected(target) {
+  return (await column(target, 'SELECT line FROM rejects ORDER BY id')).map((line) => JSON.parse(line).record);
+}
+
+/** The name of the one table's work table with this role, or undefined. */
+export async function workTable(target, role) {
+  const query = `SELECT tablename FROM pg_tables WHERE schemaname = '${target.metadataSchema}' AND tablename LIKE 'scd_${role}_%'`;
+  return (await column(target, query))[0];
+}

@@ -1,0 +1,226 @@
+// These look into a database's files and log, so each has a database that no other test uses.
+import { execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { sql } from '../../src/postgres/sql.js';
+import { hasPrograms, openSession, ownServerTest, serverSettings } from '../support/database.js';
+import { startPostgres } from '../support/postgres.js';
+import { integer, span, stream, text } from '../support/singer.js';
+import { freshTarget } from '../support/target.js';
+import { KEEP_REJECTS, erase } from './support.js';
+
+const people = stream('people', { id: text, email: text, bio: text, age: integer });
+const newMark = () => `zq${randomBytes(8).toString('hex')}`;
+/** The bio is too long for a heap page, and does not compress. */
+const person = (mark, age = 30) => ({
+  id: `${mark}-id`,
+  email: `${mark}@example.com`,
+  bio: randomBytes(5000).toString('base64') + mark,
+  age,
+});
+const others = span(1, 20).map((n) => ({ id: `other-${n}`, email: `p${n}@example.com` }));
+
+function filesWith(folder, mark) {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name))
+    .filter((path) => readFileSync(path).includes(mark));
+}
+
+function targetAt(connection, settings) {
+  const target = freshTarget();
+  target.distributes = false;
+  target.config = (more) => ({ ...connection, load_method: 'scd2', ...KEEP_REJECTS, ...settings, ...more });
+  return target;
+}
+
+async function loadPerson(target, mark, rest = others) {
+  await target.load(people.records([...rest, person(mark), person(mark, 31), person(mark, 'invalid')]));
+}
+
+let server;
+let databases = 0;
+beforeAll(async () => {
+  const settings = { fsync: 'off', autovacuum: 'off', log_statement: 'all' };
+  if (hasPrograms) server = await startPostgres({ settings });
+});
+afterAll(() => server?.stop());
+
+async function run(url, ...statements) {
+  const session = await openSession(serverSettings(url));
+  try {
+    let result;
+    for (const statement of statements) result = await session.text(sql.raw(statement));
+    return result.rows;
+  } finally {
+    await session.close();
+  }
+}
+
+/** `role` is who loads and erases: a superuser, the database's owner, or a role that may only create schemas. */
+async function newDatabase(role = 'postgres', settings = {}) {
+  const name = `db${++databases}`;
+  const user = role === 'postgres' ? role : `${role}_${name}`;
+  const url = server.url.replace(/postgres$/, name);
+  const owner = role === 'owner' ? user : 'postgres';
+  const [[oid]] = await run(
+    server.url,
+    ...(role === 'postgres' ? [] : [`CREATE ROLE ${user} LOGIN`]),
+    `CREATE DATABASE ${name} OWNER ${owner}`,
+    `GRANT CREATE ON DATABASE ${name} TO ${user}`,
+    `SELECT oid FROM pg_database WHERE datname = '${name}'`,
+  );
+  const target = targetAt(
+    { database_url: url.replace('postgres@', `${user}@`) },
+    { default_target_schema: 'app', ...settings },
+  );
+  const mark = newMark();
+  return {
+    url,
+    target,
+    mark,
+    vacuum: (more) => erase(target, 'people', { where: `email=${mark}@example.com`, vacuum: true, ...more }),
+    async markedFiles() {
+      await run(url, 'CHECKPOINT');
+      return filesWith(join(server.folder, 'data', 'base', oid), mark);
+    },
+  };
+}
+
+const ANALYZE = 'ANALYZE app.people, app.people__history, _scd.rejects';
+
+ownServerTest(
+  "neither a dump of the database nor the server's log of every statement has an erased value",
+  async () => {
+    const { url, target, mark } = await newDatabase();
+    const dump = () => execFileSync(server.program('pg_dump'), [url], { encoding: 'utf8' });
+    const log = () => readFileSync(join(server.folder, 'server.log'), 'utf8');
+    await loadPerson(target, mark);
+    expect(dump()).toContain(mark);
+    const logged = log().length;
+
+    await erase(target, 'people', { where: `email=${mark}@example.com`, reason: `asked by ${mark}@example.com` });
+    await erase(target, 'people', { key: `id=${mark}-never-loaded` });
+    await loadPerson(target, mark);
+
+    expect(dump()).not.toContain(mark);
+    expect(dump()).toContain('p20@example.com');
+    expect(log().slice(logged)).toContain('DELETE FROM "app"."people__history"');
+    expect(log().slice(logged)).not.toContain(mark);
+  },
+);
+
+ownServerTest('blocking a key that was never loaded writes it to no file', async () => {
+  const { target, mark, markedFiles } = await newDatabase();
+  await target.load(people.records(others));
+  await erase(target, 'people', { key: [`id=${mark}-a`, `id=${mark}-b`] });
+  expect(await markedFiles()).toStrictEqual([]);
+});
+
+ownServerTest.each([
+  ['beside other rows', others],
+  ['that is then empty', []],
+])('the bytes leave the heap, TOAST, indexes and statistics of a table %s', async (_, rest) => {
+  const { url, target, mark, vacuum, markedFiles } = await newDatabase();
+  await loadPerson(target, mark, rest);
+  await run(
+    url,
+    'CREATE INDEX ON app.people__history (lower(email)) WHERE age > 0',
+    'CREATE STATISTICS app.pair (mcv) ON id, email FROM app.people__history',
+    ANALYZE,
+  );
+  expect((await markedFiles()).length).toBeGreaterThanOrEqual(10);
+
+  expect(await vacuum()).toStrictEqual([]);
+  expect(await markedFiles()).toStrictEqual([]);
+  await loadPerson(target, newMark());
+  await run(url, ANALYZE);
+});
+
+ownServerTest('the bytes of a redacted column leave', async () => {
+  const { url, target, mark, vacuum, markedFiles } = await newDatabase();
+  await target.load(people.records([...others, { ...person(mark), id: 'kept' }]));
+  await run(url, ANALYZE);
+  expect(await vacuum({ set: ['email', 'bio'] })).toStrictEqual([]);
+  expect(await markedFiles()).toStrictEqual([]);
+});
+
+ownServerTest('the bytes leave partitions, also one that is then empty', async () => {
+  const { url, target, mark, vacuum, markedFiles } = await newDatabase();
+  await run(
+    url,
+    'CREATE SCHEMA app',
+    'CREATE TABLE app.people (id text PRIMARY KEY) PARTITION BY RANGE (id)',
+    "CREATE TABLE app.early PARTITION OF app.people FOR VALUES FROM (MINVALUE) TO ('z')",
+    'CREATE TABLE app.late PARTITION OF app.people DEFAULT',
+  );
+  await loadPerson(target, mark);
+  await run(url, ANALYZE);
+  expect(await vacuum()).toStrictEqual([]);
+  expect(await markedFiles()).toStrictEqual([]);
+});
+
+ownServerTest("the database's owner needs no superuser", async () => {
+  const { url, target, mark, vacuum, markedFiles } = await newDatabase('owner');
+  await loadPerson(target, mark);
+  await run(url, 'ANALYZE app.people, app.people__history');
+  expect(await vacuum()).toStrictEqual([]);
+  expect(await markedFiles()).toStrictEqual([]);
+});
+
+ownServerTest('another role is told what stays, and a superuser finishes with the same command', async () => {
+  const { url, target, mark, vacuum, markedFiles } = await newDatabase('loader');
+  await loadPerson(target, mark);
+  await run(url, ANALYZE);
+
+  expect(await vacuum()).toStrictEqual([
+    expect.stringContaining('samples of _scd.rejects, which is now empty'),
+    expect.stringContaining('samples in pg_statistic, because only its owner'),
+    expect.stringContaining('samples in pg_statistic_ext_data, because only its owner'),
+  ]);
+  expect(await markedFiles()).toHaveLength(1);
+  expect(await vacuum({ settings: { database_url: url } })).toStrictEqual([]);
+  expect(await markedFiles()).toStrictEqual([]);
+});
+
+ownServerTest.each([
+  [
+    'an older snapshot',
+    'BEGIN ISOLATION LEVEL REPEATABLE READ',
+    'SELECT 1',
+    /^all of them, .* open transaction \(process \d+\)/,
+  ],
+  ['a lock', 'BEGIN', 'LOCK app.people IN ACCESS SHARE MODE', /^those in app.people, .* holds a lock/],
+])('an open transaction with %s is named, and the same command works once it ends', async (_, begin, hold, why) => {
+  const { url, target, mark, vacuum, markedFiles } = await newDatabase('owner', { lock_timeout: 0.1 });
+  await loadPerson(target, mark);
+  const reader = await openSession(serverSettings(url));
+  try {
+    await reader.script([sql.raw(begin), sql.raw(hold)]);
+    expect(await vacuum()).toStrictEqual([expect.stringMatching(why)]);
+  } finally {
+    await reader.close();
+  }
+  expect(await markedFiles()).not.toStrictEqual([]);
+  expect(await vacuum()).toStrictEqual([]);
+  expect(await markedFiles()).toStrictEqual([]);
+});
+
+test("the bytes leave the embedded database's tables, and the key stays out", async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'scd-'));
+  try {
+    const target = targetAt({ embedded_path: folder });
+    const mark = newMark();
+    const markedFiles = () => filesWith(folder, mark).filter((path) => !path.includes('pg_wal'));
+    await loadPerson(target, mark);
+    expect(markedFiles()).not.toStrictEqual([]);
+
+    expect(await erase(target, 'people', { key: `id=${mark}-id`, vacuum: true })).toStrictEqual([]);
+    expect((await target.load(people.records([person(mark)]))).streams).toMatchObject([{ erased: 1 }]);
+    expect(markedFiles()).toStrictEqual([]);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+});
