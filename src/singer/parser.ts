@@ -13,7 +13,7 @@ import {
 } from './json-scan.js';
 import { approximateValue, stringAt } from './json-text.js';
 import type { Lines } from './lines.js';
-import { isKnownType, shapeProblem } from './message-shapes.js';
+import { isKnownType, misspeltType, shapeProblem } from './message-shapes.js';
 import type { JsonSchema, Message, RecordMessage } from './messages.js';
 import { RecordFrame } from './record-frame.js';
 
@@ -104,7 +104,12 @@ function toMessage(lines: Lines, members: Members): Message {
   const valueOf = (name: string) => (members.has(name) ? approximateValue(bytes, ...members.get(name)!) : undefined);
   if (kindOf('type') !== Kind.String) throw lines.error('the message has no "type"', FIX_THE_TAP);
   const type = (valueOf('type') as string).toUpperCase();
-  if (!isKnownType(type)) return { type: 'OTHER', name: type };
+  if (!isKnownType(type)) {
+    // A RECORD that was skipped would be a row that a refresh finds missing.
+    const meant = misspeltType(type);
+    if (meant) throw lines.error(`the message's type is a misspelling of ${meant}`, FIX_THE_TAP);
+    return { type: 'OTHER', name: type };
+  }
 
   // A record or a STATE value can be large, and only its kind is checked.
   const outline = (name: string) =>

@@ -43,7 +43,8 @@ function expected(line) {
   try {
     const message = isUtf8(line) && JSON.parse(line.toString());
     if (typeof message.type !== 'string') return 'refused';
-    if (message.type.toUpperCase() !== 'RECORD') return { type: 'not a record' };
+    const type = message.type.toUpperCase();
+    if (type !== 'RECORD') return type.replace(/[^A-Z]/g, '') === 'RECORD' ? 'refused' : { type: 'not a record' };
     const { stream, record, version, time_extracted: time } = message;
     const isShaped = typeof stream === 'string' && JSON.stringify(record)?.startsWith('{');
     return isShaped ? { stream, record, version: Number(version), time } : 'refused';
@@ -138,6 +139,8 @@ test('a version keeps digits that a double would lose', () => {
 });
 
 test.each([
+  ['{"type":" record"}\n', /misspelling of RECORD/],
+  ['{"type":"ActivateVersion"}\n', /misspelling of ACTIVATE_VERSION/],
   ['INFO starting\n', /line 1: the line is not a JSON object.*stdout/],
   ['\n{"stream":"s"}\n', /line 2: the message has no "type"/],
   ['{"type":"RECORD","stream":"s"}\n', /stream s, line 1: .*required property 'record'/],
