@@ -31,7 +31,7 @@ export class FieldEncoder {
   readonly #checksWholeness: boolean;
   readonly #check: Field['check'];
   readonly #widensTo: string | undefined;
-  /** The SCHEMA says text and the column is narrower. It could take "007" as 7, which is another value. */
+  /** The SCHEMA allows strings and the column is narrower. It could take "007" as 7, which is another value. */
   readonly #stringsWiden: boolean;
 
   /** There is no `field` for a column that has left the SCHEMA. A `pinned` column never widens for a value. */
@@ -48,7 +48,7 @@ export class FieldEncoder {
     this.#checksWholeness = validate && field !== undefined && field.integersOnly && !isInteger(column.type);
     this.#check = field?.check;
     this.#widensTo = field && !pinned ? widerType(column.type, field.type) : undefined;
-    this.#stringsWiden = this.#widensTo === 'text' && /int|numeric|boolean/.test(column.type);
+    this.#stringsWiden = /^(text|jsonb)/.test(this.#widensTo ?? '') && /int|numeric|boolean/.test(column.type);
   }
 
   validate(values: RecordValues, kind: number): void {
@@ -69,7 +69,7 @@ export class FieldEncoder {
     const start = out.length;
     let misfit: Misfit | undefined;
     try {
-      if (!this.#stringsWiden || values.bytes[values.starts[this.index]!] !== QUOTE) {
+      if (!this.#stringsWiden || !this.#holdsString(values)) {
         values.write(this.index, this.#encode, out);
         return true;
       }
@@ -90,6 +90,11 @@ export class FieldEncoder {
 
   invalid(problem: string, remedy: string): InvalidRecord {
     return new InvalidRecord(this.field?.name ?? this.column.name, problem, remedy);
+  }
+
+  #holdsString({ bytes, starts, ends }: RecordValues): boolean {
+    for (let at = starts[this.index]!; at < ends[this.index]!; at++) if (bytes[at] === QUOTE) return true;
+    return false;
   }
 
   #typeFor(misfit: Misfit | undefined): string | undefined {

@@ -45,6 +45,8 @@ test.each([
   ['smallint', integer, '1', '40000', 'bigint', ['1', '40000']],
   ['integer', number, '1', '1.5', 'numeric', ['1', '1.5']],
   ['integer', text, 'null', '"007"', 'text', [null, '007']],
+  ['integer[]', words, '[]', '["007"]', 'text[]', ['{}', '{007}']],
+  ['integer', { type: ['integer', 'string', 'object'] }, '7', '"007"', 'jsonb', ['7', '"007"']],
   [
     'date',
     dateTime,
