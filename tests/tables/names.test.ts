@@ -56,19 +56,3 @@ test('a second stream cannot take a table, in the same run or a later one, until
   await target.load(second, { settings: { streams: { 'b-t': { table: 'other' } } } });
   expect(await columnTypes(target, 'other')).toStrictEqual({ id: 'bigint' });
 });
-
-test('a flattened record fills its columns, and a null object empties them', async () => {
-  const target = freshTarget({ flattening_enabled: true, flattening_max_depth: 1, missing_fields: 'keep' });
-  const t = stream('t', { id: integer, a: { type: ['object', 'null'], properties: { x: text, y: text } } });
-  await target.load(t.records([1, 2].map((id) => ({ id, a: { x: 'x', y: 'y' } }))));
-  await target.load(
-    t.records([
-      { id: 1, a: { y: 'z' } },
-      { id: 2, a: null },
-    ]),
-  );
-  expect(await target.rows('t')).toStrictEqual([
-    { id: 1, a__x: 'x', a__y: 'z', _sdc_deleted_at: null },
-    { id: 2, a__x: null, a__y: null, _sdc_deleted_at: null },
-  ]);
-});

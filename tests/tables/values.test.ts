@@ -41,6 +41,10 @@ const KINDS = [
   [formatted('uuid'), fc.uuid().chain(spelling), 'uuid'],
   [object, objectText(jsonText)],
   [{ anyOf: [object, arrayOf({}), text, number, boolean] }, jsonText],
+  [{ ...object, properties: { n: number }, additionalProperties: false }, objectText(numberText, spelling('n'))],
+  [{ type: ['integer', 'number', 'null'] }, numberText, 'numeric'],
+  [{ type: ['string', 'integer', 'boolean', 'null'] }, fc.oneof(stringText, integerText, booleanText), 'text'],
+  [arrayOf(object), arrayText(objectText(jsonText))],
   [arrayOf(number), arrayText(orNull(numberText))],
   [arrayOf(integer), arrayText(orNull(fc.oneof(integerText, fc.bigInt().map(String))))],
   [arrayOf(text), arrayText(orNull(stringText))],
@@ -48,6 +52,27 @@ const KINDS = [
   [arrayOf(arrayOf(number)), arrayText(arrayText(numberText))],
 ];
 
+/** Ways to declare one schema. `ref` points at a copy of it. */
+const DECLARATIONS = [
+  (schema) => schema,
+  (_, ref) => ref,
+  (schema) => ({ anyOf: [{ type: 'null' }, schema] }),
+  (_, ref) => ({ oneOf: [ref, { type: 'null' }] }),
+  (_, ref) => ({ allOf: [{ description: 'a field' }, ref] }),
+];
+
+function streamOf(fields) {
+  const declared = ({ kind, form }) => DECLARATIONS[form](KINDS[kind][0], { $ref: `#/$defs/k${kind}` });
+  const t = stream('t', { id: integer, ...Object.fromEntries(fields.map((field) => [field.name, declared(field)])) });
+  t.schema.schema.$defs = Object.fromEntries(KINDS.map(([schema], kind) => [`k${kind}`, schema]));
+  return t;
+}
+
+const field = fc.record({
+  name: anyText.map((name) => `f${name}`),
+  kind: fc.nat(KINDS.length - 1),
+  form: fc.nat(DECLARATIONS.length - 1),
+});
 const member = ({ name, kind }) =>
   fc.option(
     fc
@@ -55,7 +80,7 @@ const member = ({ name, kind }) =>
       .map(([label, gap, value]) => `${label}${gap}:${gap}${value}`),
   );
 const extract = fc
-  .uniqueArray(fc.record({ name: anyText.map((name) => `f${name}`), kind: fc.nat(KINDS.length - 1) }), {
+  .uniqueArray(field, {
     selector: ({ name }) => name,
     minLength: 10,
     maxLength: 16,
@@ -86,10 +111,7 @@ function differences(target, fields, records) {
 test('for any schema and records, in any spelling, Postgres holds what was sent', async () => {
   const property = fc.asyncProperty(extract, async ({ fields, first, second }) => {
     const target = freshTarget();
-    const t = stream('t', {
-      id: integer,
-      ...Object.fromEntries(fields.map(({ name, kind }) => [name, KINDS[kind][0]])),
-    });
+    const t = streamOf(fields);
     // The first load copies straight into the table, and the second merges.
     for (const records of [first, second]) {
       await target.load(t.records(records));
