@@ -1,6 +1,7 @@
 // A fingerprint is a 64-bit hash of the bytes of the record that last wrote a row. A record with the same one is
 // skipped unread. They are a cache: without them a load gives the same tables, more slowly.
 import xxhash from 'xxhash-wasm';
+import { partOf } from '../common/byte-views.js';
 import { COPY_HEADER_BYTES } from '../postgres/copy-buffer.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
@@ -20,8 +21,7 @@ let hasher: ReturnType<typeof xxhash> | undefined;
 export async function fingerprinter(context: string): Promise<Fingerprinter> {
   const library = await (hasher ??= xxhash());
   const seed = library.h64(context);
-  return (bytes, start, end) =>
-    library.h64Raw(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), seed);
+  return (bytes, start, end) => library.h64Raw(partOf(bytes, start, end), seed);
 }
 
 /** A field count, then an integer and a bigint, each after its size. */
@@ -62,7 +62,6 @@ export class Fingerprints {
 
   /** For rows that were copied straight into the table. */
   async copy(batch: Batch): Promise<void> {
-    const { bytes } = batch.buffer;
     const fields = this.table.key.length + 3;
     await withPayload(
       batch,
@@ -70,7 +69,7 @@ export class Fingerprints {
       (out, { start, keyEnd, keyHash, fingerprint }) => {
         if (fingerprint === undefined) return;
         out.startRow(fields);
-        out.append(bytes, start + FIELDS_OFFSET, keyEnd);
+        out.appendFrom(batch.buffer, start + FIELDS_OFFSET, keyEnd);
         out.int32Field(shortHash(keyHash));
         out.nullField();
         out.bigIntField(fingerprint);
@@ -80,17 +79,16 @@ export class Fingerprints {
   }
 
   /** For a round of a merge. A late record did not write its row, so it leaves no fingerprint. */
-  afterMerge({ staged, planned }: Round): Sql[] {
+  afterMerge({ decided, planned }: Round): Sql[] {
     const { key } = this.table;
     return [
       sql`
         INSERT INTO ${this.work.ref}
-        SELECT ${valueList(key, slotted('staged'))}, staged.key_hash & ${SHORT_HASH_MASK}, stored.xmin, staged.fingerprint
-        FROM ${staged} AS staged JOIN ${this.table.ref} AS stored ON ${sameKey(this.table, stored, slotted('staged'))}
-        WHERE staged.fingerprint IS NOT NULL
+        SELECT ${valueList(key, slotted('decided'))}, key_hash & ${SHORT_HASH_MASK},
+          CASE WHEN action IS NULL THEN stored_xmin END, fingerprint
+        FROM ${decided} AS decided WHERE fingerprint IS NOT NULL AND action IS DISTINCT FROM 'late'
         ON CONFLICT (${slotList(key)}) DO UPDATE SET row_xmin = excluded.row_xmin, fingerprint = excluded.fingerprint`,
-      this.clear(sql`(SELECT * FROM ${staged} AS staged WHERE fingerprint IS NULL)`),
-      this.clear(sql`(SELECT * FROM ${planned} AS planned WHERE action = 'late')`),
+      this.clear(sql`(SELECT * FROM ${planned} AS planned WHERE fingerprint IS NULL OR action = 'late')`),
     ];
   }
 

@@ -38,8 +38,10 @@ export interface Versioning {
 
 /** One round's rows, each as a subquery. */
 export interface Round {
-  staged: Sql;
+  /** The records that have an action. */
   planned: Sql;
+  /** Also those that leave only a fingerprint. */
+  decided: Sql;
 }
 
 export interface MergeOptions {
@@ -88,13 +90,16 @@ function planRound(table: Table, source: Staged, options: MergeOptions) {
     { name: 'round', type: 'integer', value: sql`staged.round` },
     { name: 'omitted', type: 'bytea', value: sql`staged.omitted` },
     { name: 'key_hash', type: 'bigint', value: sql`staged.key_hash` },
+    { name: 'fingerprint', type: 'bigint', value: sql`staged.fingerprint` },
+    { name: 'stored_xmin', type: 'xid', value: sql`stored.xmin` },
     { name: 'existed', type: 'boolean', value: exists },
     { name: 'action', type: 'text', value: action },
     ...(versioning?.planColumns(value) ?? []),
   ];
-  const outputs = [...source.columns.map((column) => ({ name: column.slot, value: value(column) })), ...extras];
+  // The extras come first, so that the statements which filter on them need not step over the values.
+  const outputs = [...extras, ...source.columns.map((column) => ({ name: column.slot, value: value(column) }))];
   return {
-    columns: [...valueColumns(source.columns), ...extras.map(({ name, type }) => sql.raw(`${name} ${type}`))],
+    columns: [...extras.map(({ name, type }) => sql.raw(`${name} ${type}`)), ...valueColumns(source.columns)],
     query: (rows: Sql) => sql`
       SELECT * FROM (
         SELECT ${sql.join(outputs.map((output) => sql`${output.value} AS ${sql.raw(output.name)}`))}
@@ -102,7 +107,7 @@ function planRound(table: Table, source: Staged, options: MergeOptions) {
         LEFT JOIN ${table.ref} AS stored ON ${sameKey(table, stored, staged)}
         ${versioning?.join ?? sql.empty}
       ) AS decided
-      WHERE action IS NOT NULL`,
+      WHERE fingerprint IS NOT NULL OR action IS NOT NULL`,
   };
 }
 
@@ -133,9 +138,10 @@ export function mergeStatements(table: Table, source: Staged, plan: WorkTable, o
   const statementsFor = (round: Sql) => {
     // The filter also tells the planner to expect few rows, so that it looks keys up and never scans a large table.
     const within = ({ ref }: WorkTable) => sql`(SELECT * FROM ${ref} WHERE round = ${round})`;
-    const rows = { staged: within(stage), planned: within(plan) };
+    const decided = within(plan);
+    const rows = { decided, planned: sql`(SELECT * FROM ${decided} AS decided WHERE action IS NOT NULL)` };
     return [
-      sql`INSERT INTO ${plan.ref} ${planning.query(rows.staged)}`,
+      sql`INSERT INTO ${plan.ref} ${planning.query(within(stage))}`,
       ...writeTable(table, columns, rows.planned, options.removes),
       ...options.after(rows),
     ];
@@ -158,7 +164,7 @@ export async function merge(db: Database, table: Table, source: Staged, options:
   const plan = new WorkTable(db, table, 'plan');
   const results = await db.session.script([
     ...mergeStatements(table, source, plan, options),
-    sql`SELECT action, count(*) FROM ${plan.ref} GROUP BY action`,
+    sql`SELECT action, count(*) FROM ${plan.ref} WHERE action IS NOT NULL GROUP BY action`,
     sql`SELECT key_hash FROM ${plan.ref} WHERE action = 'inserted' ORDER BY ordinal DESC LIMIT ${NEWEST_KEYS}`,
   ]);
   db.session.defer(source.stage.drop(), plan.drop());
