@@ -1,7 +1,7 @@
 import { read } from 'node:fs';
 import { promisify } from 'node:util';
 
-const CHUNK_BYTES = 512 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 const readInto = promisify(read);
 
 /** A file's bytes, through two buffers in turn. A stream's new buffer for each chunk costs as much as parsing it. */

@@ -32,7 +32,7 @@ export async function copyFirstVersions({ session }: Database, history: History,
     (out, row) => {
       const updated = updatedIndex < 0 ? undefined : timestampAt(buffer, row, updatedIndex);
       out.startRow(table.data.length + OWN_FIELDS);
-      out.append(buffer.bytes, row.start + FIELDS_OFFSET, row.dataEnd);
+      out.appendFrom(buffer, row.start + FIELDS_OFFSET, row.dataEnd);
       out.bigIntField(updated === undefined || updated > limit ? now : updated);
       if (openEnd === undefined) out.nullField();
       else out.bigIntField(openEnd);

@@ -153,7 +153,7 @@ export class Intake {
     const start = keys.length;
     if (this.#needsKeys) {
       keys.startRow(this.open.table.key.length);
-      keys.append(this.#batch.buffer.bytes, row.start + FIELDS_OFFSET, row.keyEnd);
+      keys.appendFrom(this.#batch.buffer, row.start + FIELDS_OFFSET, row.keyEnd);
     }
     this.#keepKey(row.keyHash, start);
   }

@@ -135,7 +135,7 @@ export class RowWriter {
     work: () => Promise<MergeResult>,
   ): Promise<number> {
     const { session } = this.context.db;
-    const deleted = new Set(rows.flatMap((row) => (row.isDelete ? row.keyHash : [])));
+    const deleted = new Set(rows.filter((row) => row.isDelete).map((row) => row.keyHash));
     const { counts, committed } = await session.transaction(async () => {
       const { counts, newestKeys } = await work();
       const memory = this.refresh.afterRows(

@@ -1,8 +1,10 @@
+import { partOf, viewOf } from '../common/byte-views.js';
+
 const HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);
 const TRAILER = Buffer.from([0xff, 0xff]);
 export const COPY_HEADER_BYTES = HEADER.length;
 /** Below this, a loop beats the call into Node. */
-const SHORT_COPY = 48;
+const SHORT_COPY = 160;
 
 /** Rows in the binary format of COPY, which Postgres reads without parsing and which needs no escapes. */
 export class CopyBuffer {
@@ -41,10 +43,14 @@ export class CopyBuffer {
   }
 
   append(source: Buffer, start: number, end: number): void {
-    let at = this.claim(end - start);
-    const { bytes } = this;
-    if (end - start > SHORT_COPY) bytes.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), at);
-    else while (start < end) bytes[at++] = source[start++]!;
+    if (end - start > SHORT_COPY) this.#appendLong(source, start, end);
+    else this.#appendShort(viewOf(source), start, end);
+  }
+
+  /** Some of what another buffer holds. */
+  appendFrom(source: CopyBuffer, start: number, end: number): void {
+    if (end - start > SHORT_COPY) this.#appendLong(source.bytes, start, end);
+    else this.#appendShort(source.view, start, end);
   }
 
   appendText(text: string): void {
@@ -95,6 +101,18 @@ export class CopyBuffer {
   /** The rows from `start` to `end`, as the whole input of a COPY. */
   payload(start = 0, end = this.length): Buffer[] {
     return [HEADER, this.bytes.subarray(start, end), TRAILER];
+  }
+
+  #appendShort(source: DataView, start: number, end: number): void {
+    let at = this.claim(end - start);
+    const { view } = this;
+    for (; start + 4 <= end; start += 4, at += 4) view.setInt32(at, source.getInt32(start, true), true);
+    while (start < end) view.setUint8(at++, source.getUint8(start++));
+  }
+
+  #appendLong(source: Buffer, start: number, end: number): void {
+    const at = this.claim(end - start);
+    this.bytes.set(partOf(source, start, end), at);
   }
 
   #grow(needed: number): void {

@@ -1,7 +1,6 @@
-const WORD = 8;
+import { viewOf } from '../common/byte-views.js';
 
-let viewed: Buffer | undefined;
-let view: DataView = new DataView(new ArrayBuffer(0));
+const WORD = 8;
 
 /** Bytes that are looked for on every line. It compares eight at a time, and Buffer.compare costs more to call. */
 export class Pattern {
@@ -26,10 +25,7 @@ export class Pattern {
       for (let i = 0; i < length; i++) if (bytes[at + i] !== this.bytes[i]) return false;
       return true;
     }
-    if (bytes !== viewed) {
-      viewed = bytes;
-      view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    }
+    const view = viewOf(bytes);
     const last = words.length - 1;
     for (let i = 0; i < last; i++) if (view.getFloat64(at + i * WORD, true) !== words[i]) return false;
     return view.getFloat64(at + length - WORD, true) === words[last];

@@ -27,15 +27,15 @@ export class KeyEncoder {
   }
 
   /** Throws unless the value is there and `write` changes nothing in it: two keys must never become one. */
-  writePart(values: RecordValues, index: number, write: () => void): void {
+  writePart<T>(values: RecordValues, index: number, write: () => T): T {
     const { name } = this.columns[index]!;
     if (values.kind(index) === Kind.Null) {
       throw new InvalidRecord(name, 'a part of the key is absent or null', 'Fix the tap, or set key_properties.');
     }
     const before = replaced.characters;
     truncated.time = false;
-    write();
-    if (replaced.characters === before && !(truncated.time as boolean)) return;
+    const result = write();
+    if (replaced.characters === before && !(truncated.time as boolean)) return result;
     const lost = replaced.characters > before ? 'NUL or a lone surrogate' : 'digits below a microsecond';
     const problem = `the key has ${lost}, which Postgres cannot store, so it could become another row's key`;
     throw new InvalidRecord(name, problem, 'Clean the key at the source, or set key_properties.');

@@ -99,7 +99,8 @@ export class RowEncoder {
     this.#checkShape(record, isDelete || trusted !== undefined);
     const keeps = !table.appended && (isDelete || this.#keepsOmitted);
     const start = out.length;
-    let [keyEnd, dataEnd] = [start + FIELDS_OFFSET, start + FIELDS_OFFSET];
+    let keyEnd = start + FIELDS_OFFSET;
+    let dataEnd = keyEnd;
     let omitted: Buffer | undefined;
     let widenings: Map<string, string> | undefined;
 
@@ -111,8 +112,7 @@ export class RowEncoder {
       let fits = true;
       if (kind !== Kind.Null || isKey) {
         if (kind !== Kind.Null && !trusted?.has(index)) encoder.validate(values, kind);
-        if (isKey) this.key.writePart(values, index, () => (fits = encoder.write(values, out)));
-        else fits = encoder.write(values, out);
+        fits = isKey ? this.#writeKeyPart(encoder, out) : encoder.write(values, out);
       } else {
         out.nullField();
         if (values.has(index)) {
@@ -135,6 +135,11 @@ export class RowEncoder {
     const keyHash = this.key.hash(out, start + FIELDS_OFFSET);
     const end = out.length;
     return { start, keyEnd, dataEnd, end, keyHash, isDelete, omitted, fingerprint: undefined, ordinal: 0, origin };
+  }
+
+  /** Apart from the loop over the fields, which a closure in it would slow down. */
+  #writeKeyPart(encoder: FieldEncoder, out: CopyBuffer): boolean {
+    return this.key.writePart(this.values, encoder.index, () => encoder.write(this.values, out));
   }
 
   #checkShape({ bytes, start, end }: RecordMessage, partial: boolean): void {

@@ -31,7 +31,7 @@ export class RowMetadata {
   write(out: CopyBuffer, record: RecordMessage): void {
     if (this.#hasExtractedAt) writeExtractedAt(out, record);
     if (this.#stale || record.activateVersion !== this.#activateVersion) this.#prepare(record.activateVersion);
-    out.append(this.#shared.bytes, 0, this.#shared.length);
+    out.appendFrom(this.#shared, 0, this.#shared.length);
   }
 
   #prepare(activateVersion: string | undefined): void {

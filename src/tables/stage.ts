@@ -30,14 +30,13 @@ export function createStage(db: Database, table: Table, columns: Column[]): Work
 
 export async function stageRows(db: Database, table: Table, columns: Column[], batch: Batch | Rounds): Promise<Staged> {
   const stage = createStage(db, table, columns);
-  const { bytes } = batch.buffer;
   const roundOf = 'roundOf' in batch ? batch.roundOf : [];
   await withPayload(
     batch,
     EXTRA_BYTES,
     (out, row, index) => {
       out.startRow(columns.length + EXTRAS.length);
-      out.append(bytes, row.start + FIELDS_OFFSET, row.end);
+      out.appendFrom(batch.buffer, row.start + FIELDS_OFFSET, row.end);
       out.int64Field(row.ordinal);
       out.int32Field(roundOf[index] ?? 1);
       if (row.omitted) out.bytesField(row.omitted);

@@ -37,7 +37,12 @@ export class Decimal {
     this.negative = bytes[start] === 0x2d;
     this.special = undefined;
     const first = this.negative || bytes[start] === 0x2b ? start + 1 : start;
-    let [at, point, written, leadingZeros, stored, count] = [first, -1, 0, 0, 0, 0];
+    let at = first,
+      point = -1,
+      written = 0,
+      leadingZeros = 0,
+      stored = 0,
+      count = 0;
     for (; at < end; at++) {
       const digit = bytes[at]! - 0x30;
       if (digit >= 0 && digit <= 9) {
