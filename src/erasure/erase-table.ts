@@ -9,16 +9,7 @@ import { countOf } from '../refresh/missing.js';
 import { type Literal, readLiteral } from '../tables/literal.js';
 import { columnName, label } from '../tables/names.js';
 import type { TableEntry } from '../tables/registry.js';
-import {
-  DELETED_AT,
-  SYNC_STARTED_AT,
-  type Side,
-  named,
-  sameKey,
-  slotList,
-  slotted,
-  valueList,
-} from '../tables/table.js';
+import { DELETED_AT, SYNC_STARTED_AT, type Side, named, slotList, slotted, valueList } from '../tables/table.js';
 import { followDistribution } from '../tables/upkeep.js';
 import { WorkTable, existingWorkTables, valueColumns } from '../tables/work-tables.js';
 import { blockKeys, forgetKeys, liftKeys } from './blocklist.js';
@@ -155,8 +146,10 @@ export class TableErasure {
     return sql.or(this.found.table.key.map((column) => sql`${side(column)} IS NULL`));
   }
 
+  /** Not EXISTS, which Citus refuses between a table on its coordinator and one on its workers. */
   #isErased(side: Side): Sql {
-    return sql`EXISTS (SELECT FROM ${this.#keys.ref} AS erased WHERE ${sameKey(this.found.table, erased, side)})`;
+    const { key } = this.found.table;
+    return sql`(${valueList(key, side)}) IN (SELECT ${valueList(key, erased)} FROM ${this.#keys.ref} AS erased)`;
   }
 
   async #collectKeys(candidates: Candidates): Promise<number> {
@@ -179,7 +172,7 @@ export class TableErasure {
       ),
       // Unless it knows that the keys are few, the planner scans the whole history for them. It learns that from any
       // column, and samples of the keys themselves would be left in pg_statistic's file.
-      sql`ANALYZE ${keys.ref} (blank)`,
+      ...keys.analyze(sql`blank`),
     );
     return countOf(db, keys.ref);
   }

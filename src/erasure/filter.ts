@@ -8,7 +8,7 @@ import { readLiteral } from '../tables/literal.js';
 import { columnName, label } from '../tables/names.js';
 import { copyInto } from '../tables/stage.js';
 import type { Table } from '../tables/table.js';
-import { WorkTable } from '../tables/work-tables.js';
+import { WorkTable, onCoordinator } from '../tables/work-tables.js';
 
 export interface Condition {
   column: string;
@@ -69,7 +69,7 @@ export class Filter {
       if (equality && operator === '=') equality.values.push(text);
       else this.#tests.push({ column, operator, values: [text] });
     }
-    this.#given = new WorkTable(db, { ...table, distributedBy: undefined }, 'stage');
+    this.#given = new WorkTable(db, onCoordinator(table), 'stage');
     this.#onlyKeys = conditions.every(({ isKey, operator }) => isKey && operator === '=');
   }
 

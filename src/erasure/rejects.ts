@@ -14,7 +14,7 @@ import { RecordValues } from '../tables/record-values.js';
 import type { TableEntry } from '../tables/registry.js';
 import { copyInto } from '../tables/stage.js';
 import { type Column, type Table, slotted } from '../tables/table.js';
-import { WorkTable, wireColumns } from '../tables/work-tables.js';
+import { WorkTable, onCoordinator, wireColumns } from '../tables/work-tables.js';
 import type { Filter } from './filter.js';
 
 export interface Candidates {
@@ -81,7 +81,7 @@ export async function readCandidates(
     columns.map(({ name }) => entry.columns.find((known) => known.name === name)?.path ?? [name]),
   );
   // Not distributed, as a reject's key can be NULL.
-  const work = new WorkTable(db, { ...table, distributedBy: undefined }, 'candidates');
+  const work = new WorkTable(db, onCoordinator(table), 'candidates');
   db.session.defer(...work.create([sql`id bigint`, ...wireColumns(columns)]));
 
   for await (const { rows } of pages(

@@ -29,6 +29,7 @@ function asDeclared({ columns }: TableEntry): Relation {
     rowEstimate: 0,
     indexes: [],
     distribution: null,
+    whole: null,
     columns: columns.map(({ name, declared }, position) => {
       // A value may have widened it.
       const type = isInteger(declared) ? 'numeric' : declared;

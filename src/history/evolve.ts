@@ -1,9 +1,9 @@
 // Makes a table's history, or keeps it in step with the table and the settings.
 import { UsageError } from '../common/errors.js';
 import { type Relation, findColumn } from '../postgres/catalog.js';
-import { distribute, dropLocalCopy } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { colocate, colocateHistory } from '../tables/distribution.js';
 import { type Evolution, type Widening, definition, widenColumns } from '../tables/evolve.js';
 import { label } from '../tables/names.js';
 import { type Column, anyDiffers, named, sameKey, valueList } from '../tables/table.js';
@@ -23,7 +23,7 @@ function create({ ref, table, column }: History): Sql[] {
       ${sql.join(table.data.map(({ name, type }) => definition(name, type)))},
       ${column.from} timestamptz NOT NULL, ${column.to} timestamptz, ${column.isTombstone} boolean NOT NULL,
       ${column.revision} integer NOT NULL, ${column.openedBy} integer, ${column.closedBy} integer)`;
-  return table.distributedBy ? [made, distribute(ref, table.distributedBy.name, table.ref)] : [made];
+  return [made, ...colocate(ref, table, 'name')];
 }
 
 /** Starts an empty history from the rows that the table has, with the stamped ones as deletes. */
@@ -103,9 +103,7 @@ export async function evolveHistory(
   }
   const widenings = plannedWidenings(history, relation);
   await widenColumns(db, ref, label(history.name), widenings);
-  if (table.distributedBy && !relation.distributedBy) {
-    session.defer(distribute(ref, table.distributedBy.name, table.ref), dropLocalCopy(ref));
-  }
+  session.defer(...colocateHistory(table, history.name, relation));
 
   // It was truncated by hand, or the table is empty too.
   const [versions] = await session.script([sql`SELECT 1 FROM ${ref} LIMIT 1`]);

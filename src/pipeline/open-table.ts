@@ -9,6 +9,7 @@ import { type Start, type Subject, checkScope } from '../refresh/refresh.js';
 import { readStart } from '../refresh/start.js';
 import { withColumnTypes } from '../tables/column-types.js';
 import type { Declaration } from '../tables/declaration.js';
+import { hasCopies } from '../tables/distribution.js';
 import { evolveTable } from '../tables/evolve.js';
 import { type Fingerprinter, Fingerprints, fingerprinter } from '../tables/fingerprints.js';
 import { label, tableNameFor } from '../tables/names.js';
@@ -72,7 +73,8 @@ export async function openTable(
     if (history ?? before.entry) db.session.defer(saveDocument(db, table.id, 'history', history?.entry ?? null));
 
     const start = previous?.start ?? (await readStart(db, run, evolution, history, found.relation));
-    const skips = settings.skipUnchanged && table.canonicalKey && !table.appended;
+    // A fingerprint holds its row's xmin, and each of Citus's copies of a row has another.
+    const skips = settings.skipUnchanged && table.canonicalKey && !table.appended && !hasCopies(table);
     const upkeep = await tendWorkTables(db, evolution, { first: !previous, keepFingerprints: skips && !start.empty });
     // Small runs never read the fingerprints, so nothing else would remove those of rows that users purge.
     const isNewMonth = monthOf(found.entry?.lastLoadTime) !== monthOf(run.loadTime);

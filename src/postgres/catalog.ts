@@ -31,6 +31,8 @@ export interface Distribution {
   isTextual: boolean;
   /** Tables of one colocation group are joined on the workers. */
   group: number;
+  /** Each shard is on several nodes. */
+  replicated: boolean;
 }
 
 /** What the catalog says of a table. */
@@ -42,7 +44,8 @@ export interface Relation {
   columns: CatalogColumn[];
   indexes: CatalogIndex[];
   distribution: Distribution | null;
-  distributedBy?: string;
+  /** Set if Citus keeps it whole: as a copy on every node, or as a single shard on one. */
+  whole: 'reference' | 'single-shard' | null;
 }
 
 /** The type of attribute `a` under any domains, which may be stacked, or be the items of an array. */
@@ -64,12 +67,16 @@ export function relationQuery({ hasCitus }: Database, { schema, name }: { schema
       'exactType', format_type(a.atttypid, a.atttypmod) ||
         CASE WHEN a.attcollation = t.typcollation THEN '' ELSE ' COLLATE ' || a.attcollation::regcollation END,
       'isTextual', t.typcategory IN ('S', 'E'),
-      'group', p.colocationid)
+      'group', p.colocationid,
+      'replicated', p.repmodel = 'c')
     FROM pg_dist_partition AS p
     JOIN pg_attribute AS a ON a.attrelid = p.logicalrelid
     JOIN pg_type AS t ON t.oid = a.atttypid
     WHERE p.logicalrelid = c.oid
       AND a.attname = CASE WHEN p.partmethod = 'h' THEN column_to_column_name(p.logicalrelid, p.partkey) END)`;
+  const whole = sql`(
+    SELECT CASE WHEN repmodel = 't' THEN 'reference' WHEN colocationid <> 0 THEN 'single-shard' END
+    FROM pg_dist_partition WHERE logicalrelid = c.oid AND partmethod = 'n')`;
   return sql`
     SELECT c.oid::bigint, c.relkind IN ('r', 'p') AS "isTable", greatest(c.reltuples, 0)::bigint AS "rowEstimate",
       (SELECT coalesce(json_agg(json_build_object(
@@ -91,15 +98,12 @@ export function relationQuery({ hasCitus }: Database, { schema, name }: { schema
               AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL)
         )), '[]')
        FROM pg_index AS i WHERE i.indrelid = c.oid) AS indexes,
-      ${hasCitus ? distribution : sql`NULL`} AS distribution
+      ${hasCitus ? distribution : sql`NULL`} AS distribution, ${hasCitus ? whole : sql`NULL`} AS whole
     FROM pg_class AS c
     WHERE c.relname = ${name} AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = ${schema})`;
 }
 
-export function toRelation(result: Result | undefined): Relation | undefined {
-  const relation = result?.rows[0] as Relation | undefined;
-  return relation && { ...relation, distributedBy: relation.distribution?.column };
-}
+export const toRelation = (result: Result | undefined) => result?.rows[0] as Relation | undefined;
 
 export async function readRelation(db: Database, name: { schema: string; name: string }) {
   return toRelation((await db.session.script([relationQuery(db, name)]))[0]);

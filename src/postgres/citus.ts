@@ -6,6 +6,9 @@ export function distribute(table: Sql, column: string, colocateWith?: Sql): Sql 
   return sql`SELECT create_distributed_table(${table.inlined()}, ${column}, colocate_with => ${colocation})`;
 }
 
+/** Has Citus keep a copy of a table on every node. */
+export const replicate = (table: Sql): Sql => sql`SELECT create_reference_table(${table.inlined()})`;
+
 export const undistribute = (table: Sql): Sql => sql`SELECT undistribute_table(${table.inlined()})`;
 
 /** For a table that had rows. Citus leaves a copy of them on the coordinator, where no erasure would find it. */

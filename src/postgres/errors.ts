@@ -2,6 +2,7 @@ import pg from 'pg';
 import { DatabaseFailure } from '../common/errors.js';
 
 export const SqlState = {
+  NodeUnreachable: '08006',
   NotSupported: '0A000',
   UniqueViolation: '23505',
   NotNullViolation: '23502',
@@ -26,6 +27,7 @@ const DATA_PROBLEMS = new Map([
 ]);
 
 const REMEDIES = new Map<string, string>([
+  [SqlState.NodeUnreachable, 'What was committed is kept. Run it again once every node of the cluster is up.'],
   [SqlState.InsufficientPrivilege, 'Grant that to the role in the user setting, or load into a schema that it owns.'],
   [SqlState.LockNotAvailable, 'Another session holds a lock on the table. Wait for it, or raise lock_timeout.'],
   [SqlState.ReadOnly, 'Connect to the primary server, as a role that may write.'],
@@ -62,6 +64,10 @@ export function describeError(error: pg.DatabaseError): string {
 /** An error from Postgres as one that is safe to log; any other as it is. */
 export function explain(error: unknown, doing?: string): unknown {
   if (!isDatabaseError(error)) return error;
-  const remedy = REMEDIES.get(error.code ?? '') ?? "The server's log has more; mend the cause and run it again.";
+  // Citus has no SQLSTATE for a connection to a worker that breaks in a transaction.
+  const lostNode = error.message.startsWith('failure on connection marked as essential');
+  const remedy =
+    REMEDIES.get(lostNode ? SqlState.NodeUnreachable : (error.code ?? '')) ??
+    "The server's log has more; mend the cause and run it again.";
   return new DatabaseFailure(`Postgres refused${doing ? ` to ${doing}` : ''}: ${describeError(error)}`, remedy);
 }

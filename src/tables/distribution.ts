@@ -1,11 +1,11 @@
 // On Citus a table leads, and all that is kept beside it follows: same column, same type, same colocation group.
+// Beside a reference table, they are reference tables.
 import { UsageError } from '../common/errors.js';
 import type { StreamSettings } from '../config/types.js';
-import { type Relation, findColumn } from '../postgres/catalog.js';
-import { distribute, dropLocalCopy, undistribute } from '../postgres/citus.js';
+import type { Relation } from '../postgres/catalog.js';
+import { distribute, dropLocalCopy, replicate, undistribute } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { codecFor } from './codecs/index.js';
 import type { Declaration } from './declaration.js';
 import { type TableName, columnName, historyName, label } from './names.js';
 import { type Table, tableRef } from './table.js';
@@ -15,20 +15,26 @@ interface Found extends TableName {
   historyRelation: Relation | undefined;
 }
 
-export type Leader = Pick<Table, 'ref' | 'distributedBy'>;
+export type Leader = Pick<Table, 'ref' | 'distributedBy' | 'isReference'>;
+
+/** Whether each row is on more than one node. */
+export const hasCopies = ({ isReference, distributedBy }: Leader) => isReference || distributedBy?.replicated === true;
 
 const wantedColumn = ({ distributeBy }: StreamSettings) => distributeBy && columnName(distributeBy);
 
 export function checkDistribution(db: Database, found: Found, { stream, key }: Declaration, settings: StreamSettings) {
   const wanted = wantedColumn(settings);
   if (wanted === undefined) return;
-  const actual = (found.relation?.distribution ?? found.historyRelation?.distribution)?.column;
   const refuse = (problem: string, remedy: string) => new UsageError(`Stream ${stream}: ${problem}`, remedy);
+  const actual = (found.relation?.distribution ?? found.historyRelation?.distribution)?.column;
   if (!db.hasCitus) {
     throw refuse('distribute_by needs Citus, which this database lacks', 'Run CREATE EXTENSION citus, or remove it.');
   }
   if (!key.includes(wanted)) {
     throw refuse(`distribute_by names ${wanted}, which is not in its key (${key.join(', ')})`, 'Name a key column.');
+  }
+  if (found.relation?.whole) {
+    throw refuse(`distribute_by is set, but its table is a ${found.relation.whole} table`, 'Remove the setting.');
   }
   if (actual !== undefined && wanted !== actual) {
     throw refuse(`distribute_by names ${wanted}, but its table is distributed by ${actual}`, 'Remove the setting.');
@@ -56,25 +62,38 @@ export function distributeTable(found: Found, settings: StreamSettings): Sql[] {
   const ref = tableRef(found);
   const ofHistory = found.historyRelation?.distribution;
   const column = wantedColumn(settings) ?? ofHistory?.column;
-  if (column === undefined || found.relation?.distribution) return [];
+  if (!found.relation && found.historyRelation?.whole === 'reference') return [replicate(ref)];
+  if (column === undefined || found.relation?.distribution || found.relation?.whole) return [];
   const statement = distribute(ref, column, ofHistory ? tableRef(historyName(found)) : undefined);
   return found.relation ? [statement, dropLocalCopy(ref)] : [statement];
 }
 
-/** Staged keys travel as text when the type is not one of ours, and Citus must hash them as they arrive. */
-export function checkDistributionType(name: TableName, relation: Relation): void {
-  const { distribution } = relation;
-  if (!distribution || distribution.isTextual) return;
-  const { wireType, valueType } = codecFor(findColumn(relation, distribution.column)!.type);
+/** For the table as it has been made or changed, since Citus can distribute a new one by itself. */
+export function checkLoadable(table: Table, relation: Relation): void {
+  if (relation.whole === 'single-shard') {
+    throw new UsageError(
+      `Table ${label(table)} cannot be loaded as a single shard, which is also how Citus keeps a distributed schema`,
+      'Load into an ordinary schema, and distribute the table by a column or not at all.',
+    );
+  }
+  const { distributedBy } = table;
+  if (!distributedBy || distributedBy.isTextual) return;
+  // Staged keys travel as text when the type is not one of ours, and Citus must hash them as they arrive.
+  const { wireType, valueType } = distributedBy.codec;
   if (wireType === valueType) return;
   throw new UsageError(
-    `Table ${label(name)} cannot be loaded while it is distributed by ${distribution.column}, of type ${valueType}`,
+    `Table ${label(table)} cannot be loaded while it is distributed by ${distributedBy.name}, of type ${valueType}`,
     'Distribute it by a number, a string, a UUID, a date or a time.',
   );
 }
 
 /** Statements that put the empty table `ref` beside its leader, if that is distributed. */
-export function colocate(ref: Sql, { ref: leader, distributedBy }: Leader, naming: 'name' | 'slot'): Sql[] {
+export function colocate(
+  ref: Sql,
+  { ref: leader, distributedBy, isReference }: Leader,
+  naming: 'name' | 'slot',
+): Sql[] {
+  if (isReference) return [replicate(ref)];
   if (!distributedBy) return [];
   const { exactType, codec } = distributedBy;
   const [column, type] = [sql.id(distributedBy[naming]), sql.raw(exactType)];
@@ -85,19 +104,24 @@ export function colocate(ref: Sql, { ref: leader, distributedBy }: Leader, namin
 
 /** As `colocate`, for a table with rows. */
 export const colocateRows = (ref: Sql, leader: Leader, naming: 'name' | 'slot'): Sql[] =>
-  leader.distributedBy ? [...colocate(ref, leader, naming), dropLocalCopy(ref)] : [];
+  leader.distributedBy || leader.isReference ? [...colocate(ref, leader, naming), dropLocalCopy(ref)] : [];
 
-export function isColocated({ distribution }: Relation, { distributedBy }: Leader, naming: 'name' | 'slot'): boolean {
+export function isColocated({ distribution, whole }: Relation, leader: Leader, naming: 'name' | 'slot'): boolean {
+  const { distributedBy, isReference } = leader;
+  if (isReference !== (whole === 'reference')) return false;
   return distribution?.group === distributedBy?.group && distribution?.column === distributedBy?.[naming];
 }
 
 /** Statements for a history that is still local. Moving one that the user distributed otherwise is their decision. */
 export function colocateHistory(table: Table, name: TableName, relation: Relation): Sql[] {
   const ref = tableRef(name);
-  if (!table.distributedBy || isColocated(relation, table, 'name')) return [];
-  if (!relation.distribution) return colocateRows(ref, table, 'name');
-  const column = table.distributedBy.name;
-  const byColumn = relation.distribution.column === column ? sql.empty : sql`distribution_column => ${column}, `;
-  const move = sql`SELECT alter_distributed_table(${ref.inlined()}, ${byColumn}colocate_with => ${table.ref.inlined()})`;
+  if (isColocated(relation, table, 'name')) return [];
+  if (!relation.distribution && !relation.whole) return colocateRows(ref, table, 'name');
+  const column = table.distributedBy?.name;
+  const byColumn = relation.distribution?.column === column ? sql.empty : sql`distribution_column => ${column ?? ''}, `;
+  const move =
+    column !== undefined && relation.distribution
+      ? sql`SELECT alter_distributed_table(${ref.inlined()}, ${byColumn}colocate_with => ${table.ref.inlined()})`
+      : undistribute(ref);
   throw new UsageError(`Table ${label(name)} is not colocated with ${label(table)}`, `Run: ${move.inlined()}`);
 }

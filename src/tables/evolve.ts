@@ -9,7 +9,7 @@ import type { Run } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { storable } from '../singer/json-text.js';
 import { type Declaration, MAX_FIELDS } from './declaration.js';
-import { checkDistributionType, checkWidenings, distributeTable } from './distribution.js';
+import { checkLoadable, checkWidenings, distributeTable } from './distribution.js';
 import { type TableName, label } from './names.js';
 import { type ColumnEntry, type TableEntry, claimTable } from './registry.js';
 import { type Survey, keyChanged, sameNames } from './survey.js';
@@ -196,7 +196,7 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
   const unchanged = relation && missing.length === 0 && widenings.length === 0 && distributing.length === 0;
   const evolved = unchanged ? relation : (await readRelation(db, found))!;
   const table = describeTable(entry, evolved);
-  if (table.distributedBy) checkDistributionType(found, evolved);
+  checkLoadable(table, evolved);
   const isNew = (column: string) => !known?.columns.some((old) => old.name === column);
   const adopted = columns
     .map((column) => column.name)

@@ -48,6 +48,8 @@ export interface Table extends TableName {
   canonicalKey: boolean;
   /** Set if Citus distributes it by a column of its key. */
   distributedBy: (Column & Distribution) | undefined;
+  /** Citus keeps a copy of it on every node. */
+  isReference: boolean;
   /** Differs once the table or a column was dropped and made again. */
   identity: string;
 }
@@ -89,6 +91,7 @@ export function describeTable(entry: TableEntry, relation: Relation): Table {
     appended: entry.appended,
     canonicalKey: key.every(({ name, codec }) => codec.canonical && findColumn(relation, name)!.deterministic),
     distributedBy: distributedBy && { ...distributedBy, ...distribution! },
+    isReference: relation.whole === 'reference',
     identity: JSON.stringify([relation.oid, loaded.map(({ name }) => findColumn(relation, name))]),
   };
 }

@@ -21,7 +21,7 @@ async function ifAstray(db: Database, work: WorkTable): Promise<Relation | undef
 
 async function keepInStep(db: Database, table: Table, work: WorkTable, widenings: Widening[]): Promise<void> {
   const astray = await ifAstray(db, work);
-  if (astray?.distribution) db.session.defer(undistribute(work.ref));
+  if (astray?.distribution ?? astray?.whole) db.session.defer(undistribute(work.ref));
   await widenColumns(db, work.ref, label(table), widenings);
   if (astray) db.session.defer(...colocateRows(work.ref, table, 'slot'));
 }

@@ -1,7 +1,7 @@
 // Every table that the loader makes for its own work is made here, so that on Citus each is colocated with its table.
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { colocate } from './distribution.js';
+import { type Leader, colocate, hasCopies } from './distribution.js';
 import type { Column, Table } from './table.js';
 
 /**
@@ -32,21 +32,28 @@ export class WorkTable {
 
   constructor(
     db: Database,
-    readonly table: Pick<Table, 'id' | 'ref' | 'distributedBy'>,
+    readonly table: Leader & Pick<Table, 'id'>,
     readonly role: Role,
   ) {
     this.name = `scd_${role}_${table.id}`;
     const brief = LIFETIMES[role] === 'transaction' || LIFETIMES[role] === 'run';
     // Citus cannot distribute a temporary table.
-    this.temporary = brief && db.allowsTemporaryTables && !table.distributedBy;
+    this.temporary = brief && db.allowsTemporaryTables && !table.distributedBy && !table.isReference;
     this.ref = this.temporary ? sql.id('pg_temp', this.name) : db.meta(this.name);
   }
 
   create(columns: Sql[]): Sql[] {
     const { ref, table } = this;
-    const kind = this.temporary ? 'TEMPORARY' : LIFETIMES[this.role] === 'durable' ? '' : 'UNLOGGED';
+    // Were one of several copies emptied by a crash, its node would go on to delete other rows than the rest.
+    const logged = LIFETIMES[this.role] === 'durable' || hasCopies(table);
+    const kind = this.temporary ? 'TEMPORARY' : logged ? '' : 'UNLOGGED';
     const create = sql`CREATE ${sql.raw(kind)} TABLE ${ref} (${sql.join(columns)})`;
     return [create, ...colocate(ref, table, 'slot')];
+  }
+
+  /** Nothing for one that Citus manages: it refuses once the transaction has used a shard on the coordinator. */
+  analyze(columns: Sql): Sql[] {
+    return this.table.distributedBy || this.table.isReference ? [] : [sql`ANALYZE ${this.ref} (${columns})`];
   }
 
   drop(): Sql {
@@ -57,6 +64,14 @@ export class WorkTable {
     return sql`(to_regclass(${this.ref.inlined()}) IS NOT NULL)`;
   }
 }
+
+/** For a work table that stays on Citus's coordinator, wherever its table is. */
+export const onCoordinator = ({ id, ref }: Table): WorkTable['table'] => ({
+  id,
+  ref,
+  distributedBy: undefined,
+  isReference: false,
+});
 
 /** The lasting work tables that the table has now. */
 export async function existingWorkTables(db: Database, table: WorkTable['table']): Promise<WorkTable[]> {
