@@ -66,6 +66,13 @@ async function settledRun(db: Database, tableId: number): Promise<number> {
   return rows[0]!.run;
 }
 
+/** Such a cursor is another database's, or from before a restore, and would pass over the runs that are to come. */
+export async function isAheadOfRuns({ session, meta }: Database, cursor: number): Promise<boolean> {
+  const { rows } = await session.query<{ highest: number }>(sql`
+    SELECT greatest((SELECT max(run) FROM ${meta('runs')}), max(last_mark)) AS highest FROM ${meta('tables')}`);
+  return cursor > rows[0]!.highest;
+}
+
 /** Hands the entries to `deliver`, and gives the cursor for the next read. */
 export async function readFeed(
   db: Database,

@@ -1,7 +1,16 @@
 // The queries behind `history` and `as-of`.
+import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { anyDiffers, nameList, valueList } from '../tables/table.js';
+import { type Side, anyDiffers, nameList, valueList } from '../tables/table.js';
 import { type History, follows, instant } from './history.js';
+
+const hasKey = ({ table }: History, side: Side, key: Sql[]) =>
+  sql.and(table.key.map((part, i) => sql`${side(part)} = ${key[i]!}`));
+
+export async function hasVersions({ session }: Database, history: History, key: Sql[]): Promise<boolean> {
+  const { ref, column } = history;
+  return (await session.query(sql`SELECT 1 FROM ${ref} WHERE ${hasKey(history, column.value, key)} LIMIT 1`)).count > 0;
+}
 
 /**
  * One key's versions. After the data columns come its start, its end, whether it is a tombstone, its revision, the
@@ -23,7 +32,7 @@ export function timelineQuery(history: History, key: Sql[]): Sql {
       to_jsonb(array_remove(ARRAY[${sql.join(changed)}]::text[], NULL)) AS _sdc_changed
     FROM ${ref} AS shown
     LEFT JOIN ${history.lastVersion(shown.value, follows(shown, history.version('v')))} AS before ON true
-    WHERE ${sql.and(table.key.map((part, i) => sql`${shown.value(part)} = ${key[i]!}`))}
+    WHERE ${hasKey(history, shown.value, key)}
     ORDER BY ${shown.from}, ${shown.revision}`;
 }
 

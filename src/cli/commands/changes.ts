@@ -1,4 +1,4 @@
-import { type FeedRequest, readFeed } from '../../history/feed.js';
+import { type FeedRequest, isAheadOfRuns, readFeed } from '../../history/feed.js';
 import { connected, subcommand, wholeNumber } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printRows } from '../output/rows.js';
@@ -19,6 +19,12 @@ export function changesCommand(reporter: Reporter) {
       const cursor = await readFeed(db, await table(name), request, (entries) =>
         printRows(entries, request.format, request.deletedField),
       );
+      if (await isAheadOfRuns(db, cursor)) {
+        reporter.warn(
+          { cursor },
+          `This database has had no run ${cursor}, so that cursor will miss changes. After a restore, start again from 0.`,
+        );
+      }
       reporter.info({ cursor }, `For what comes next, pass --after-run ${cursor}`);
     }),
   );

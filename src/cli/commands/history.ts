@@ -1,5 +1,5 @@
 import { UsageError } from '../../common/errors.js';
-import { timelineQuery } from '../../history/queries.js';
+import { hasVersions, timelineQuery } from '../../history/queries.js';
 import { readHistory } from '../../history/snapshot.js';
 import { pages } from '../../postgres/cursor.js';
 import type { Sql } from '../../postgres/sql.js';
@@ -30,9 +30,12 @@ export function historyCommand(reporter: Reporter) {
     .addOption(formatOption());
   return command.action((name: string, { key, format }: { key: string[]; format: Format }) =>
     connected(command, reporter, async ({ db, table }) =>
-      readHistory(db, await table(name), (history) => {
-        const versions = pages(db.session, timelineQuery(history, readKey(history.table, key)));
-        return format === 'table' ? printTimeline(versions) : printRows(versions, format);
+      readHistory(db, await table(name), async (history) => {
+        const parts = readKey(history.table, key);
+        const versions = pages(db.session, timelineQuery(history, parts));
+        await (format === 'table' ? printTimeline(versions) : printRows(versions, format));
+        if (!(await hasVersions(db, history, parts)))
+          reporter.info({}, `${label(history.table)} has no history for that key.`);
       }),
     ),
   );

@@ -22,7 +22,10 @@ export function migrateCommand(reporter: Reporter) {
       connected(command, reporter, async ({ db, table }) => {
         const entry = await table(name);
         const counts = await migrateHistory(db, entry, hardDeletes, dryRun);
-        await printObjects([{ table: label(entry), ...counts }], format);
+        const report = { table: label(entry), ...counts };
+        // Side by side, the fields are too wide for a terminal.
+        const upright = Object.entries(report).map(([field, value]) => ({ field, value: String(value) }));
+        await printObjects(format === 'table' ? upright : [report], format);
         reporter.info(
           {},
           dryRun

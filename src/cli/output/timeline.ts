@@ -1,7 +1,8 @@
 // One row's versions for a terminal: a line for each change.
+import stringWidth from 'string-width';
 import type { TextResult } from '../../postgres/session.js';
 import { print } from './stdout.js';
-import { type Cell, drawTable } from './terminal.js';
+import { type Cell, drawTable, harmless } from './terminal.js';
 import { toJson, toText } from './values.js';
 
 type Row = TextResult['rows'][number];
@@ -26,25 +27,34 @@ interface Line {
   changes: Change[];
 }
 
+/** As drawn: some characters take two cells, and some are escaped. No more of a huge value is measured than could fit. */
+const fits = (text: string, width: number) => text.length <= width * 4 && stringWidth(harmless(text)) <= width;
+
+function cut(text: string, width: number): string {
+  if (fits(text, width)) return text;
+  let kept = text.slice(0, width - 1);
+  while (!fits(kept, width - 1)) kept = kept.slice(0, -1);
+  return `${kept}…`;
+}
+
 /** Cuts values to `width`, around the place where they first differ. */
 function shortened(values: string[], width: number): string[] {
   const [first = '', second = ''] = values;
   let common = 0;
   while (common < first.length && first[common] === second[common]) common++;
-  const start = common > CONTEXT + 1 && values.some(({ length }) => length > width) ? common - CONTEXT : 0;
+  const start = common > CONTEXT + 1 && values.some((value) => !fits(value, width)) ? common - CONTEXT : 0;
   return values.map((value) => {
     const rest = start > 0 ? `…${value.slice(start)}` : value;
-    const cut = rest.length > width ? `${rest.slice(0, width - 1)}…` : rest;
-    return cut.replace(/\p{Surrogate}/gu, '');
+    return cut(rest, width).replace(/\p{Surrogate}/gu, '');
   });
 }
 
 /** On one line if it fits in `width`, else on a line for each value. */
 function describe({ name, values }: Change, width: number): string[] {
   const whole = `${name}: ${values.join(' → ')}`;
-  if (whole.length <= width) return [whole];
+  if (fits(whole, width)) return [whole];
   const [first, second] = shortened(values, width - 4);
-  return [`${name}:`, `    ${first!}`, ...(second === undefined ? [] : [`  → ${second}`])];
+  return [cut(`${name}:`, width), `    ${first!}`, ...(second === undefined ? [] : [`  → ${second}`])];
 }
 
 function draw(lines: Line[]): Promise<void> {

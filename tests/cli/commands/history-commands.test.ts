@@ -1,3 +1,4 @@
+import stringWidth from 'string-width';
 import { ADA, BOB, CY, HistoryTarget, loadDeleteAndReturn, tombstone, users, version } from '../../history/support.js';
 import { integer, number, stream, text } from '../../support/singer.js';
 import { MONDAY, TUESDAY, WEDNESDAY } from '../../support/target.js';
@@ -46,6 +47,21 @@ describe('history', () => {
     ]);
   });
 
+  test('as a table it keeps wide and escaped characters within the line', async () => {
+    const target = new HistoryTarget();
+    await target.load(users.records(['印', '🎉', '\u202e'].map((it) => ({ id: 1, name: it.repeat(45) }))));
+    const { stdout } = await target.command(['history', 'users', '--key', 'id=1', '--format', 'table']);
+    expect(Math.max(...stdout.split('\n').map(stringWidth))).toBeLessThanOrEqual(120);
+  });
+
+  test('it says when a key has no versions', async () => {
+    expect(await shared.command(['history', 'users', '--key', 'id=9'])).toStrictEqual({
+      code: 0,
+      stdout: '',
+      stderr: expect.stringContaining('no history for that key'),
+    });
+  });
+
   test('it needs the whole key and nothing else', async () => {
     expect(await shared.command(['history', 'users', '--key', 'name=Ada'])).toStrictEqual(refusal('--key id=VALUE'));
   });
@@ -81,6 +97,15 @@ describe('changes', () => {
       { ...ADA, day: WED },
     ]);
     expect(stderr).toContain('--after-run 3');
+    expect(stderr).not.toContain('will miss changes');
+  });
+
+  test('a cursor that is ahead of every run gets a warning', async () => {
+    expect(await shared.command(['changes', 'users', '--after-run', '4'])).toStrictEqual({
+      code: 0,
+      stdout: '',
+      stderr: expect.stringContaining('will miss changes'),
+    });
   });
 
   test.each(['--time-field', '--deleted-field'])('%s may not name a data column', async (flag) => {
