@@ -6,8 +6,8 @@ export interface Moment {
   micros: number;
   /** Digits below a microsecond were cut off, and not all of them were zero. */
   cut: boolean;
-  /** The zone that the text was written in, as minutes east of UTC. */
-  offsetMinutes: number;
+  /** The zone that the text was written in, as seconds east of UTC. */
+  offsetSeconds: number;
 }
 
 export const MICROS_PER_DAY = 86_400_000_000;
@@ -16,7 +16,7 @@ const [PLUS, COMMA, DASH, DOT, COLON, SPACE] = [0x2b, 0x2c, 0x2d, 0x2e, 0x3a, 0x
 const [LOWER_CASE, T, Z] = [0x20, 0x74, 0x7a];
 const DAYS_BEFORE_MONTH = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
 
-export const newMoment = (): Moment => ({ days: 0, micros: 0, cut: false, offsetMinutes: 0 });
+export const newMoment = (): Moment => ({ days: 0, micros: 0, cut: false, offsetSeconds: 0 });
 
 /** Two digits as a number; a large negative one if they are not digits, so that sums of pairs stay negative. */
 function pair(bytes: Buffer, at: number, end: number): number {
@@ -58,9 +58,9 @@ function rareDay(text: string): number | undefined {
   return inYear(thursday) ? thursday + Number(week[3]) - 4 : undefined;
 }
 
-/** Reads the zone that ends a time into `into.offsetMinutes`. No zone is UTC. */
+/** Reads the zone that ends a time into `into.offsetSeconds`. No zone is UTC. */
 function readZone(bytes: Buffer, start: number, end: number, into: Moment): boolean {
-  into.offsetMinutes = 0;
+  into.offsetSeconds = 0;
   if (start === end) return true;
   let at = bytes[start] === SPACE ? start + 1 : start;
   const sign = bytes[at]!;
@@ -75,8 +75,14 @@ function readZone(bytes: Buffer, start: number, end: number, into: Moment): bool
     minutes = pair(bytes, at, end);
     at += 2;
   }
-  into.offsetMinutes = (sign === DASH ? -1 : 1) * (hours * 60 + minutes);
-  return at === end && hours >= 0 && hours <= 23 && minutes >= 0 && minutes <= 59;
+  // Before standard time, zones were no whole minutes from UTC, and Python and Postgres write them so.
+  let seconds = 0;
+  if (at < end && bytes[at] === COLON && bytes[at - 3] === COLON) {
+    seconds = pair(bytes, at + 1, end);
+    at += 3;
+  }
+  into.offsetSeconds = (sign === DASH ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
+  return at === end && (hours | minutes | seconds) >= 0 && hours <= 23 && minutes <= 59 && seconds <= 59;
 }
 
 /** Reads a time of day as UTC. An offset can push `into.micros` out of its day. */
@@ -111,7 +117,7 @@ export function readTimeOfDay(bytes: Buffer, start: number, end: number, into: M
     micros += millionths * (unit / 1_000_000);
   }
   if (micros > MICROS_PER_DAY || !readZone(bytes, at, end, into)) return false;
-  into.micros = micros - into.offsetMinutes * 60_000_000;
+  into.micros = micros - into.offsetSeconds * 1_000_000;
   return true;
 }
 
@@ -129,7 +135,7 @@ export function readMoment(bytes: Buffer, start: number, end: number, into: Mome
   }
   if (days === undefined) return false;
   if (at === end) {
-    into.micros = into.offsetMinutes = 0;
+    into.micros = into.offsetSeconds = 0;
     into.cut = false;
   } else {
     if ((bytes[at]! | LOWER_CASE) !== T && bytes[at] !== SPACE) return false;

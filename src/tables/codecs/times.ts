@@ -53,6 +53,6 @@ export function timeEncoder([precision = 6]: number[]): Encode {
     if (!readTimeOfDay(bytes, first, end, moment)) throw new Misfit('the value is not an ISO 8601 time of day');
     checkPrecision(step);
     // Postgres keeps 24:00:00 apart from 00:00:00.
-    out.int64Field(moment.offsetMinutes === 0 ? moment.micros : (moment.micros + MICROS_PER_DAY) % MICROS_PER_DAY);
+    out.int64Field(moment.offsetSeconds === 0 ? moment.micros : (moment.micros + MICROS_PER_DAY) % MICROS_PER_DAY);
   });
 }
