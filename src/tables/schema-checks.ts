@@ -1,8 +1,7 @@
 // Ajv, for the little of a JSON Schema that a column's type does not already check.
-import { createRequire } from 'node:module';
-import type { Ajv2019, ValidateFunction } from 'ajv/dist/2019.js';
 import type { JsonSchema } from '../singer/messages.js';
 import { KIND_OF_TYPE, isObject, resolveRef } from './json-schema.js';
+import { compile } from './validator.js';
 
 /** Says which rule a value breaks, in words from the schema alone. */
 export type Check = (value: unknown) => string | undefined;
@@ -22,6 +21,10 @@ const ONE_SCHEMA = ['additionalProperties', 'additionalItems', 'unevaluatedPrope
   'else',
 ]);
 const SCHEMAS_BY_NAME = ['properties', 'patternProperties', 'dependentSchemas', 'dependencies'];
+
+/** Taps that generate their schemas leave null for a rule that a field lacks, or an `enum` with nothing in it. */
+const isSet = (keyword: string, rule: unknown) =>
+  rule !== undefined && (keyword === 'const' || (rule !== null && !(Array.isArray(rule) && rule.length === 0)));
 
 /** Rewrites a schema of any draft as one of draft 2019-09 that has only the rules that we enforce. */
 class Rules {
@@ -47,7 +50,7 @@ class Rules {
     if (String(schema.format).endsWith('singer.decimal')) types.push('number');
     if (types.every((type) => KIND_OF_TYPE.has(type))) rules.type = [...new Set(types)];
     if (Array.isArray(schema.required) && schema.required.length > 0) rules.required = schema.required;
-    for (const keyword of AS_THEY_ARE) if (schema[keyword] !== undefined) rules[keyword] = schema[keyword];
+    for (const keyword of AS_THEY_ARE) if (isSet(keyword, schema[keyword])) rules[keyword] = schema[keyword];
     for (const keyword of ONE_SCHEMA) if (keyword in schema) rules[keyword] = this.#rewrite(schema[keyword]);
     for (const keyword of SCHEMAS_BY_NAME) {
       const named = Object.entries(isObject(schema[keyword]) ? schema[keyword] : {});
@@ -86,18 +89,6 @@ class Rules {
   }
 }
 
-let ajv: Ajv2019 | undefined;
-
-/** Most streams need no Ajv, and do not pay for loading it. */
-function compile(rules: JsonSchema): ValidateFunction {
-  const { Ajv2019: Ajv } = createRequire(import.meta.url)('ajv/dist/2019.js') as { Ajv2019: typeof Ajv2019 };
-  // Taps' patterns are written for Python, which takes escapes that JavaScript's Unicode mode does not.
-  ajv ??= new Ajv({ strict: false, meta: false, validateSchema: false, unicodeRegExp: false, ownProperties: true });
-  const validate = ajv.compile(rules);
-  ajv.removeSchema(rules);
-  return validate;
-}
-
 const allowsAll = (rule: unknown) => isObject(rule) && Object.keys(rule).length === 0;
 
 /** A check of whatever `schema` asks beyond a type; undefined if that is nothing. Throws if Ajv cannot read it. */
@@ -108,7 +99,13 @@ export function checkFor(root: JsonSchema, schema: unknown): Check | undefined {
   if (Object.entries(rules).every(idle)) return undefined;
   const validate = compile(rules);
   return (value) => {
-    if (validate(value)) return undefined;
+    try {
+      if (validate(value)) return undefined;
+    } catch (error) {
+      // Values nest too little to use up the stack.
+      if (error instanceof RangeError) return 'its SCHEMA has a $ref that leads back to itself without end';
+      throw error;
+    }
     // Not `instancePath`: the names in a record's objects can be data.
     const { schemaPath, message = 'is not valid' } = validate.errors!.at(-1)!;
     return `the value breaks the rule ${schemaPath} of its SCHEMA (${message})`;

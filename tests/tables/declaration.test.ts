@@ -68,9 +68,25 @@ test.each([
   ],
   [{ type: 'array', prefixItems: [text], items: integer }, ['a', 1], [1]],
   [{ ...text, pattern: '^\\d\\-\\_$', maxLength: 1 }, '1-_', '1'],
+  [{ ...text, pattern: '(?i)\\A(?P<letter>a)\\Z' }, 'A', 'ab'],
+  [{ ...text, pattern: '^\\p{L}+$' }, 'é', '1'],
+  [{ ...text, enum: [], pattern: null, minLength: 2 }, 'ab', 'a'],
+  [{ const: null }, null, 1],
+  [
+    { uniqueItems: true },
+    JSON.parse('[9007199254740992, 9007199254740993, 1, "1"]'),
+    [
+      { a: 1, b: 2 },
+      { b: 2, a: 1 },
+    ],
+  ],
 ])('%j takes %j and refuses %j', (schema, good, bad) => {
   const { check } = fieldFor(schema);
   expect([check(good), check(bad)]).toStrictEqual([undefined, expect.stringContaining('breaks the rule')]);
+});
+
+test('a $ref that leads only to itself is named as the problem', () => {
+  expect(fieldFor({ $ref: '#/properties/v' }).check(1)).toContain('leads back to itself');
 });
 
 test('every part of a composed SCHEMA gives columns', () => {
