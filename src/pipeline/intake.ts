@@ -81,6 +81,7 @@ export class Intake {
     this.#rejects = [];
     this.#heldBytes = 0;
     this.#dirty = false;
+    this.open.encoder.values.release();
     return work;
   }
 

@@ -102,6 +102,11 @@ export class RecordValues {
     this.#begin(bytes, start);
   }
 
+  /** Lets go of the last record's bytes. They are part of a whole chunk of input, and a run can have many streams. */
+  release(): void {
+    this.bytes = Buffer.alloc(0);
+  }
+
   /** Puts other JSON in the place of some values. */
   replace(replacements: [index: number, json: string][]): void {
     const added = Buffer.from(`${replacements.map(([, json]) => json).join(' ')}\n`);

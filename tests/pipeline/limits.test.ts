@@ -1,6 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { MAX_LINE_BYTES } from '../../src/singer/lines.js';
 import { serverTest } from '../support/database.js';
-import { integer, span, state, stream, text } from '../support/singer.js';
+import { integer, span, state, stream, text, toText } from '../support/singer.js';
 import { freshTarget, tempFile } from '../support/target.js';
 import { failure, sending, stored, withField } from '../tables/support.js';
 
@@ -35,6 +38,7 @@ test.each([
 
 serverTest('500 interleaved streams load over one connection', async () => {
   const target = freshTarget();
+  target.distributes = false;
   const streams = span(1, 500).map((n) => stream(`s${n}`, { id: integer }));
   const records = (id) => streams.map(({ record }) => record({ id }));
   const connections = [];
@@ -51,4 +55,24 @@ serverTest('500 interleaved streams load over one connection', async () => {
     ['1', '500'],
     ['2', '500'],
   ]);
+});
+
+test('a stream that has been written keeps none of its input in memory', async () => {
+  setFlagsFromString('--expose-gc');
+  const collectGarbage = runInNewContext('gc');
+  const chunks = [];
+  function chunkFor(name) {
+    const chunk = new TextEncoder().encode(toText(stream(name, { id: integer }).records([{ id: 1 }])));
+    chunks.push(new WeakRef(chunk.buffer));
+    return chunk;
+  }
+  let kept;
+  async function* input() {
+    for (const n of span(1, 8)) yield chunkFor(`s${n}`);
+    await nextTurn();
+    collectGarbage();
+    kept = chunks.slice(0, 4).filter((chunk) => chunk.deref());
+  }
+  await freshTarget().load(input());
+  expect(kept).toHaveLength(0);
 });
