@@ -1,5 +1,5 @@
-import { WHY_BROKEN, WHY_HELD, WHY_NOT_FULL, counted, finalizeCommand } from '../refresh/explanations.js';
-import type { Outcome, Refresh } from '../refresh/refresh.js';
+import { WHY_BROKEN, WHY_HELD, WHY_NOT_FULL, counted, howToApply } from '../refresh/explanations.js';
+import { type Outcome, type Refresh, deletesMissingRows } from '../refresh/refresh.js';
 import type { NotFull } from '../refresh/verdict.js';
 import type { RunContext } from './context.js';
 import type { StreamSummary } from './summary.js';
@@ -14,6 +14,11 @@ export function logOutcome(
   outcome: Outcome,
   { settings, start, watch }: Refresh,
 ): void {
+  if (!deletesMissingRows(settings)) {
+    const message = `The refresh of stream ${stream} deletes nothing, because its load_method is ${settings.loadMethod}.`;
+    if (settings.fullRefresh === true && !start.empty) log.info({ stream, why: 'load-method' }, message);
+    return;
+  }
   if (outcome.kind === 'applied') return;
   const warnBroken = (why: keyof typeof WHY_BROKEN) => {
     log.warn({ stream, why }, `The refresh of stream ${stream} deletes nothing, because ${WHY_BROKEN[why]}.`);
@@ -23,7 +28,7 @@ export function logOutcome(
     const doubt = outcome.why === 'guard' && !outcome.confirmed ? ', and nothing confirms that the tap finished' : '';
     const message =
       `Held the deletes of ${counted(outcome.missing, 'row')} of ${table}, because ${WHY_HELD[outcome.why]}${doubt}. ` +
-      `If they are really gone from the source, run: ${finalizeCommand(run.number, outcome.why)}`;
+      howToApply(run.number, outcome.why);
     log.warn({ ...fields, held: outcome.missing, run: run.number }, message);
   } else if (outcome.kind === 'broken') {
     if (!start.empty || outcome.why === 'never-closed') warnBroken(outcome.why);

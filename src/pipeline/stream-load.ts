@@ -98,7 +98,6 @@ export class StreamLoad {
     const concluding = refresh.conclude(open, end, summary, () => this.#writer.giveLastWord(open));
     const outcome = await explained(summary.stream, concluding);
     await context.db.session.script(this.#writer.release());
-    if (!deletesMissingRows(this.settings)) return;
     summary.refresh = outcome.kind === 'not-full' ? 'none' : outcome.kind;
     if (outcome.kind === 'applied') summary.deleted += outcome.missing;
     if (outcome.kind === 'held') summary.held = outcome.missing;

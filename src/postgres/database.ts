@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { UsageError } from '../common/errors.js';
 import type { Log } from '../common/log.js';
 import type { Settings } from '../config/types.js';
@@ -10,6 +11,7 @@ import { type Sql, sql } from './sql.js';
 /** A session, and what the loader must know of the database behind it. */
 export interface Database {
   session: Session;
+  log: Log;
   metadataSchema: string;
   /** A table of the bookkeeping. */
   meta: (name: string) => Sql;
@@ -20,13 +22,18 @@ export interface Database {
   lockTimeoutSeconds: number;
 }
 
-async function open(session: Session, settings: Settings, access: 'load' | 'use'): Promise<Database> {
+interface Visit {
+  log: Log;
+  access: 'load' | 'use';
+}
+
+async function open(session: Session, settings: Settings, { log, access }: Visit): Promise<Database> {
   const { metadataSchema, lockTimeoutSeconds } = settings;
   const { rows } = await session.query<Pick<Database, 'hasCitus' | 'allowsTemporaryTables'>>(sql`
     SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
            has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables"`);
   const meta = (name: string) => sql.id(metadataSchema, name);
-  const db = { session, metadataSchema, meta, lockTimeoutSeconds, hasBookkeeping: true, ...rows[0]! };
+  const db = { session, log, metadataSchema, meta, lockTimeoutSeconds, hasBookkeeping: true, ...rows[0]! };
   if (db.hasCitus) session.isolateDdl();
   const format = await storedFormat(db).catch((error: unknown) => {
     if (!isDatabaseError(error, SqlState.InsufficientPrivilege)) throw error;
@@ -38,15 +45,22 @@ async function open(session: Session, settings: Settings, access: 'load' | 'use'
   return db;
 }
 
-/** Connects, brings the bookkeeping up to date, and disconnects after `work`. Only a load creates the bookkeeping. */
+/** Connects, brings the bookkeeping up to date, and disconnects after `work`. Only a load creates anything. */
 export async function withDatabase<T>(
   settings: Settings,
-  { log, access }: { log: Log; access: 'load' | 'use' },
+  visit: Visit,
   work: (db: Database) => Promise<T>,
 ): Promise<T> {
-  const session = await connect(settings.connection, { lockTimeoutSeconds: settings.lockTimeoutSeconds, log });
+  const { connection, lockTimeoutSeconds } = settings;
+  if (visit.access === 'use' && connection.kind === 'embedded' && !existsSync(connection.path)) {
+    throw new UsageError(
+      `There is no embedded database in ${connection.path}`,
+      'Give this command the same --config as the load, or run it in the same folder.',
+    );
+  }
+  const session = await connect(connection, { lockTimeoutSeconds, log: visit.log });
   try {
-    return await work(await open(session, settings, access));
+    return await work(await open(session, settings, visit));
   } catch (error) {
     throw explain(error);
   } finally {

@@ -11,6 +11,10 @@ const lockKey = (parts: string[]) => sql`${digest(parts).readBigInt64BE().toStri
 /** Held until the connection ends, so a loader that is killed leaves no lock behind. */
 export const lockForSession = (...parts: string[]): Sql => sql`SELECT pg_advisory_lock(${lockKey(parts)})`;
 
+/** Its one row says whether the lock was `taken`. */
+export const tryLockForSession = (...parts: string[]): Sql =>
+  sql`SELECT pg_try_advisory_lock(${lockKey(parts)}) AS taken`;
+
 export const lockForTransaction = (...parts: string[]): Sql => sql`SELECT pg_advisory_xact_lock(${lockKey(parts)})`;
 
 /** The first half of a two-part lock key, which `pg_locks` shows as `classid`. */

@@ -16,12 +16,12 @@ export const WHY_NOT_FULL: Record<NotFull, string> = {
 
 export const WHY_BROKEN: Record<Extract<Verdict, { kind: 'broken' }>['why'] | 'keys-lost', string> = {
   interrupted: 'it was interrupted, or a rejected record had no readable key',
-  'never-closed': 'its records carry a version that the tap never closed, so the tap did not finish',
+  'never-closed': 'the tap did not finish: it never sent the ACTIVATE_VERSION that closes its records',
   'keys-lost': 'the record of the keys that it carried was lost, as when a server restarts',
 };
 
 export const WHY_HELD: Record<HoldReason, string> = {
-  guard: 'they are more than max_delete_ratio allows, or all the rows that were live',
+  guard: 'the guard finds them too many (over max_delete_ratio, or every live row)',
   'confirmation-required': 'nothing confirms that the tap finished, and require_confirmation is set',
   scoped: 'nothing confirms that the tap finished, and a refresh with a refresh_scope shows no end',
   'taken-over': 'nothing confirms that the tap finished, and no earlier refresh shows where this table ends',
@@ -32,3 +32,6 @@ export const counted = (count: number, noun: string) => `${count} ${noun}${count
 
 export const finalizeCommand = (run: number, reason: HoldReason) =>
   `target-scd finalize --run ${run}${reason === 'guard' ? ' --force' : ''}`;
+
+export const howToApply = (run: number, reason: HoldReason) =>
+  `If they are really gone from the source, run this with the same settings: ${finalizeCommand(run, reason)}`;

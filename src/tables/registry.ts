@@ -2,7 +2,7 @@
 import { DatabaseFailure, UsageError } from '../common/errors.js';
 import type { Database } from '../postgres/database.js';
 import { SqlState, isDatabaseError } from '../postgres/errors.js';
-import { lockForSession } from '../postgres/locks.js';
+import { lockForSession, tryLockForSession } from '../postgres/locks.js';
 import { type Run, instantText, nextRunNumber } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type TableName, label } from './names.js';
@@ -85,8 +85,12 @@ export const saveDocument = ({ meta }: Database, id: number, column: 'history' |
 
 /** Makes this connection the table's one writer, until it ends. */
 export async function lockTable(db: Database, table: TableName): Promise<void> {
+  const lock = ['table', table.schema, table.name];
+  const [tried] = await db.session.script([tryLockForSession(...lock)]);
+  if (tried!.rows[0]!.taken) return;
+  db.log.info({ table: label(table) }, `Waiting for another target-scd, which is writing table ${label(table)}.`);
   try {
-    await db.session.script([lockForSession('table', table.schema, table.name)]);
+    await db.session.script([lockForSession(...lock)]);
   } catch (error) {
     if (!isDatabaseError(error, SqlState.LockNotAvailable, SqlState.Deadlock)) throw error;
     const outcome =

@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import { Committer } from '../../src/pipeline/committer.js';
 import { closed, loadInProgress, loadedTarget, plain, plant, plants, stamped, statusOf } from '../refresh/support.js';
 import { serverTest } from '../support/database.js';
-import { integer, span, state, stream } from '../support/singer.js';
+import { integer, span, state, stream, toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 
 const beds = stream('beds', { id: integer });
@@ -111,8 +111,29 @@ serverTest('a second writer of a table fails after lock_timeout, while other tab
 serverTest('a second writer waits its turn, and judges by what the first one left', async () => {
   const target = freshTarget();
   const first = await loadInProgress(target, plain([1]));
-  const second = target.load(closed(2, [2, 3]));
+  let info;
+  const waiting = new Promise((resolve) => (info = (_, message) => resolve(message)));
+  const second = target.load(closed(2, [2, 3]), { log: { info, warn: info } });
+  expect(await waiting).toBe(`Waiting for another target-scd, which is writing table ${target.schema}.plants.`);
   await first.finish([plants.record(plant(2))]);
 
   expect((await second).streams).toMatchObject([{ inserted: 1, unchanged: 1, deleted: 1 }]);
+});
+
+test('input is read no more than two batches ahead of what is committed', async () => {
+  const ahead = [];
+  let committed = 0;
+  async function* input() {
+    yield toText([plants.schema]);
+    for (const id of span(1, 200)) {
+      ahead.push(id - committed);
+      yield toText([plants.record(plant(id)), state({ id })]);
+    }
+  }
+  await freshTarget({ batch_size_rows: 10 }).load(input(), {
+    onState: (json) => void (committed = JSON.parse(json).id),
+  });
+
+  expect(committed).toBe(200);
+  expect(Math.max(...ahead)).toBeLessThanOrEqual(21);
 });

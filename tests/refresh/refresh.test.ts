@@ -24,6 +24,13 @@ describe('whether a stream was meant to carry every row', () => {
     expect(await stamped(target)).toStrictEqual([4]);
   });
 
+  test('a load method that deletes nothing says so when a refresh is asked for', async () => {
+    const target = await loadedTarget([1, 2], { load_method: 'upsert' });
+    expect((await target.load(plain([2]), { fullRefresh })).logs).toContain(
+      'info: The refresh of stream plants deletes nothing, because its load_method is upsert.',
+    );
+  });
+
   test('full_refresh false wins over the flag, with a warning', async () => {
     const target = await loadedTarget(ALL, { full_refresh: false });
     const { logs } = await target.load(closed(2, [1]), { fullRefresh });
@@ -251,6 +258,13 @@ describe('an unconfirmed refresh', () => {
 
     expect(await stamped(target)).toStrictEqual([]);
     expect(logs).toStrictEqual([expect.stringMatching(`^warn: Held the deletes of 12 rows.* finalize --run ${run}$`)]);
+  });
+
+  test('that misses no row is applied, and its last keys are the new end', async () => {
+    const target = await loadedTarget(ALL, { full_refresh: true });
+    const strict = { settings: { require_confirmation: true, pipeline: 'garden' } };
+    expect((await target.load(plain(ALL.toReversed()), strict)).streams).toMatchObject([{ refresh: 'applied' }]);
+    expect((await target.load(plain(span(11, 30).reverse()))).streams).toMatchObject([{ held: 10, deleted: 0 }]);
   });
 
   test('does not take a cut upsert for the end of the table', async () => {
