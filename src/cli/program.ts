@@ -1,4 +1,5 @@
-import { Command, Option } from 'commander';
+import { Command, Help, type HelpConfiguration, Option } from 'commander';
+import { closest, distance } from 'fastest-levenshtein';
 import { UsageError } from '../common/errors.js';
 import { about, aboutMarkdown, version } from '../config/about.js';
 import { withConfig } from './command.js';
@@ -16,36 +17,56 @@ import { verifyCommand } from './commands/verify.js';
 import type { Reporter } from './output/reporter.js';
 import { print } from './output/stdout.js';
 
-const COMMANDS = [
-  runCommand,
-  finalizeCommand,
-  statusCommand,
-  sqlCommand,
-  historyCommand,
-  asOfCommand,
-  changesCommand,
-  migrateCommand,
-  eraseCommand,
-  verifyCommand,
-];
+const COMMANDS = {
+  'Loading:': [runCommand, finalizeCommand],
+  'Looking:': [statusCommand, sqlCommand],
+  'History (load_method scd2):': [historyCommand, asOfCommand, changesCommand, migrateCommand, verifyCommand],
+  'Erasure:': [eraseCommand],
+};
 
-const EXIT_CODES = `
+const EPILOGUE = `
+Examples:
+  tap-postgres --config tap.json | target-scd --config target.json
+  target-scd status --config target.json
+  target-scd --about --format markdown    # every setting
+  target-scd finalize --help              # a command's options
+
+With no settings, it loads into an embedded database in ./.target-scd.
+
 Exit codes: 0 done, 1 database or unexpected failure, 2 usage or settings,
 3 bad input, 4 deletes stopped by the guard, 5 the tap failed.`;
 
+const HELP: HelpConfiguration = {
+  optionDescription: (option) => new Help().optionDescription(option).replace(' (default: false)', ''),
+  subcommandTerm: (command) => new Help().subcommandTerm(command).replace(' [options]', ''),
+};
+
+const inHouseStyle = (command: Command, helpCall: string) =>
+  command.configureHelp(HELP).showHelpAfterError(`See ${helpCall} --help.`).exitOverride();
+
+function noSuchCommand(program: Command, given: string): UsageError {
+  const names = program.commands.map((command) => command.name());
+  const nearest = closest(given, names);
+  const guess = distance(given, nearest) <= 2 ? `Did you mean ${nearest}? ` : '';
+  return new UsageError(`There is no command ${given}`, `${guess}See target-scd --help.`);
+}
+
 export function createProgram(reporter: Reporter): Command {
-  const program = withLoadOptions(withConfig(new Command('target-scd')))
+  const program = withLoadOptions(withConfig(inHouseStyle(new Command('target-scd'), 'target-scd')))
     .description(
-      'A Singer target for PostgreSQL. With no command, it loads messages from stdin and prints their STATE.',
+      'A Singer target for PostgreSQL that knows what the source deleted. ' +
+        'With no command, it loads messages from stdin and prints their STATE.',
     )
-    .option('--input <file>', 'read messages from this file instead')
+    .option('--input <file>', 'read messages from this file instead of stdin')
     .option('--about', 'describe the capabilities and settings')
     .addOption(new Option('--format <format>', 'for --about').choices(['json', 'markdown']))
-    .version(version, '--version')
-    .addHelpText('after', EXIT_CODES)
-    .enablePositionalOptions()
-    .exitOverride();
-  for (const make of COMMANDS) program.addCommand(make(reporter).exitOverride());
+    .version(version, '--version', 'print the version')
+    .addHelpText('after', EPILOGUE)
+    .enablePositionalOptions();
+  for (const [group, makers] of Object.entries(COMMANDS)) {
+    for (const command of makers.map((make) => make(reporter)))
+      program.addCommand(inHouseStyle(command, `target-scd ${command.name()}`).helpGroup(group));
+  }
 
   // Left unheeded, a flag such as --format before a command's name would be a silent surprise.
   program.hook('preSubcommand', (_, command) => {
@@ -61,8 +82,7 @@ export function createProgram(reporter: Reporter): Command {
   });
 
   return program.allowExcessArguments().action(async (options: { about?: boolean; format?: string }) => {
-    if (program.args.length > 0)
-      throw new UsageError(`There is no command ${program.args[0]!}`, 'See target-scd --help.');
+    if (program.args.length > 0) throw noSuchCommand(program, program.args[0]!);
     if (options.format !== undefined && !options.about)
       throw new UsageError('--format goes with --about, or after a command that prints rows', 'See target-scd --help.');
     if (!options.about) await loadStdin(program, reporter);

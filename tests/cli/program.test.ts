@@ -1,6 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { closed, loadedTarget, plain, plants, stamped } from '../refresh/support.js';
 import { state, toText } from '../support/singer.js';
 import { COMMAND, MONDAY, freshTarget, tempFile } from '../support/target.js';
@@ -57,7 +56,7 @@ test('the guard exits 4 in a load and in finalize, and the command that status g
   });
   expect(await target.command(['finalize'])).toMatchObject({ code: 4, stdout: '' });
   const { stdout } = await target.command(['status', '--format', 'table']);
-  expect(stdout).toMatch(/\.plants │ +3 │ +0 │ +2 │/);
+  expect(stdout).toMatch(/\.plants │ +3 │ +0 │ +2 │ 2, done, \d+[sm] ago +│ \d+[sm] ago +│/);
 
   const [, args] = /To apply them: target-scd (.*)/.exec(stdout);
   expect(await target.command(args.split(' '))).toMatchObject({
@@ -75,26 +74,51 @@ test('--about needs no database, in either format', async () => {
 });
 
 test.each([
-  [['statsu'], 'There is no command statsu'],
+  [['statsu'], 'There is no command statsu. Did you mean status?'],
   [['--format', 'json'], '--format goes with --about'],
   [['--full-refresh', 'finalize'], '--full-refresh does not go before finalize'],
-  [['finalize', '--run', 'x'], 'whole number'],
+  [['finalize', '--run', 'x'], 'whole number.\nSee target-scd finalize --help.'],
   [['--input', 'absent.singer'], 'cannot be read (ENOENT)'],
 ])('%j exits 2', async (args, message) => {
   const result = await freshTarget().command(args);
   expect(result).toStrictEqual({ code: 2, stdout: '', stderr: expect.stringContaining(message) });
 });
 
-test('a variable that names no database leaves the embedded default in place', () => {
+test('a command that is not given its settings says so, and makes no embedded database', () => {
   const cwd = `${tempFile('')}-empty`;
   mkdirSync(cwd);
-  // The settings are judged before the folder is, and a file in its place spares the test a first start.
-  writeFileSync(join(cwd, '.target-scd'), '');
-  const { stderr } = spawnSync(process.execPath, [COMMAND], {
-    cwd,
-    env: { TARGET_SCD_LOAD_METHOD: 'scd2' },
-    input: '',
-    encoding: 'utf8',
+  const { status, stderr } = spawnSync(process.execPath, [COMMAND, 'finalize'], { cwd, env: {}, encoding: 'utf8' });
+
+  expect([status, stderr]).toStrictEqual([2, expect.stringMatching(/no embedded database in .*same --config/)]);
+  expect(readdirSync(cwd)).toStrictEqual([]);
+});
+
+test('input with no stream is done, with a warning and no STATE', async () => {
+  const result = await freshTarget().command([]);
+  expect(result).toStrictEqual({ code: 0, stdout: '', stderr: expect.stringContaining('The input had no streams') });
+});
+
+test("under Meltano, logs and metrics have Meltano's shape", async () => {
+  const { stderr } = await freshTarget().command([], { input: plain([1, 2]), env: { MELTANO_LOADER_NAME: 'scd' } });
+  const metrics = linesOf(stderr).filter(({ message }) => message === 'METRIC');
+
+  expect(metrics).toStrictEqual(
+    ['record_count', 'inserted_count'].map((metric) => ({
+      ...{ level: 'info', ts: expect.any(Number), pid: expect.any(Number), thread_name: 'main', extra: {} },
+      ...{ logger_name: 'target-scd', app_name: 'target-scd', stream_name: 'plants', message: 'METRIC' },
+      metric_info: { type: 'counter', metric, value: 2, tags: { stream: 'plants' } },
+    })),
+  );
+});
+
+test('finalize says so when only an earlier run holds deletes, and leaves them', async () => {
+  const target = await loadedTarget([1, 2]);
+  await target.load(closed(2, [3]));
+  await target.load(plain([3]));
+
+  expect(await target.command(['finalize', '--force'])).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('Run 3 holds no deletes. Other runs do'),
   });
-  expect(stderr).toContain('.target-scd');
+  expect(await stamped(target)).toStrictEqual([]);
 });

@@ -1,21 +1,26 @@
 import { ExitCode } from '../../common/errors.js';
-import { WHY_HELD, counted, finalizeCommand as commandFor } from '../../refresh/explanations.js';
+import { sql } from '../../postgres/sql.js';
+import { WHY_HELD, counted, howToApply } from '../../refresh/explanations.js';
 import { finalize } from '../../refresh/finalize.js';
+import { readHolds } from '../../refresh/holds.js';
 import { Exit, connected, subcommand, wholeNumber } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 
 export function finalizeCommand(reporter: Reporter) {
   const command = subcommand('finalize', "apply the deletes that this pipeline's latest run held")
-    .option('--run <number>', 'those of this run instead', wholeNumber)
-    .option('--force', 'also those that the guard stops', false)
-    .option('--dry-run', 'only count them', false);
+    .option('--run <number>', 'apply the deletes of this run instead', wholeNumber)
+    .option('--force', 'apply them even if the guard finds them too many', false)
+    .option('--dry-run', 'count them, and change nothing', false);
   return command.action((options: { run?: number; force: boolean; dryRun: boolean }) =>
     connected(command, reporter, async ({ db, settings }) => {
       const { run, tables } = await finalize(db, { ...options, pipeline: settings.pipeline });
-      if (tables.length === 0) reporter.info({ run }, `Run ${run} holds no deletes.`);
+      if (tables.length === 0) {
+        const others = (await readHolds(db, sql`run <> ${run}`)).length > 0;
+        reporter.info({ run }, `Run ${run} holds no deletes.${others ? ' Other runs do; see target-scd status.' : ''}`);
+      }
       for (const { stream, table, rows, stoppedByGuard } of tables) {
         if (stoppedByGuard) {
-          const remedy = `If they are really gone from the source, run: ${commandFor(run, 'guard')}`;
+          const remedy = howToApply(run, 'guard');
           reporter.warn(
             { run, stream, held: rows },
             `Still holding the deletes of ${counted(rows, 'row')} of ${table}, because ${WHY_HELD.guard}. ${remedy}`,

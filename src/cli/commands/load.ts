@@ -14,7 +14,7 @@ import { onSignal } from '../signals.js';
 
 export const withLoadOptions = (command: Command) =>
   command
-    .option('--full-refresh', 'the input carries every row, so rows that it lacks were deleted')
+    .option('--full-refresh', 'say that the input carries every row, so those that it lacks were deleted')
     .option('--effective-at <time>', "the load time, in ISO 8601, instead of the database's clock");
 
 function warnOfLosses({ streams }: Summary, reporter: Reporter): void {
@@ -39,7 +39,7 @@ export async function loadAndReport(
 ): Promise<void> {
   let progress: (() => Summary) | undefined;
   try {
-    const { stoppedByGuard } = await loadWith(input, settingsOf(command, reporter), {
+    const { stoppedByGuard, streams } = await loadWith(input, settingsOf(command, reporter), {
       ...options,
       log: reporter,
       onStart: (current) => {
@@ -51,6 +51,8 @@ export async function loadAndReport(
         await print(`${process.stdout.isTTY ? harmlessJson(state) : state}\n`);
       },
     });
+    if (streams.length === 0)
+      reporter.warn({}, "The input had no streams. See the tap's log, and check that its catalog selects some.");
     if (stoppedByGuard) throw new Exit(ExitCode.Guard);
   } finally {
     if (progress) {

@@ -8,7 +8,13 @@ import { onSignal } from '../signals.js';
 import { Tap } from '../tap.js';
 import { loadAndReport, withLoadOptions } from './load.js';
 
+const EXAMPLE = `
+Example:
+  target-scd run --config target.json --full-refresh -- tap-postgres --config tap.json`;
+
+/** Undefined also for an empty file, as `touch` and `mktemp` make, which a tap would fail to parse. */
 function readState(file: string): string | undefined {
+  if (!existsSync(file)) return undefined;
   try {
     const json = Buffer.from(readFileSync(file, 'utf8').trim());
     if (json.length === 0) return undefined;
@@ -28,18 +34,15 @@ async function saveState(file: string, state: string): Promise<void> {
 }
 
 export function runCommand(reporter: Reporter) {
-  const command = withLoadOptions(
-    subcommand('run', 'start a tap and load its output; its exit code confirms a refresh'),
-  )
+  const command = withLoadOptions(subcommand('run', 'start a tap and load it; its exit 0 confirms a refresh'))
     .usage('[options] -- TAP [ARGS...]')
-    .option('--state <file>', 'pass this file to the tap if it exists, and keep the latest STATE in it')
+    .option('--state <file>', 'keep the latest STATE in this file, and pass it to the tap next time')
     .argument('<tap...>', 'the tap and its arguments; no shell reads them')
+    .addHelpText('after', EXAMPLE)
     .passThroughOptions();
   return command.action(async ([program, ...args]: string[], { state }: { state?: string }) => {
-    const tap =
-      state !== undefined && existsSync(state)
-        ? new Tap(program!, [...args, '--state', state], readState(state))
-        : new Tap(program!, args);
+    const saved = state === undefined ? undefined : readState(state);
+    const tap = new Tap(program!, saved === undefined ? args : [...args, '--state', state!], saved);
     const stopTap = (signal: NodeJS.Signals = 'SIGTERM') => {
       tap.signal(signal);
     };

@@ -9,8 +9,8 @@ import { type Format, formatOption, printRows } from '../output/rows.js';
 const FIRST_WORD = /^(?:\s|\(|--.*\n|\/\*[^]*?\*\/)*(\w*)/;
 
 export function sqlCommand(reporter: Reporter) {
-  const command = subcommand('sql', 'run a read-only query, also on the embedded database')
-    .argument('<query>')
+  const command = subcommand('sql', 'run a read-only query')
+    .argument('<query>', 'one SELECT, WITH, VALUES, TABLE, EXPLAIN or SHOW statement')
     .addOption(formatOption());
   return command.action((query: string, { format }: { format: Format }) => {
     const word = FIRST_WORD.exec(query)![1]!.toLowerCase();

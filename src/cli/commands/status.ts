@@ -4,27 +4,27 @@ import { connected, subcommand } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printObjects } from '../output/rows.js';
 import { print } from '../output/stdout.js';
-import { harmless } from '../output/terminal.js';
+import { ago, harmless, wrap } from '../output/terminal.js';
 
-const toMinute = (time: string | null) => time && `${time.slice(0, 16)}Z`;
+const toMinute = (time: string) => `${time.slice(0, 16)}Z`;
 
 /** What is too wide for one table on a terminal comes after it. */
 async function printForPeople(statuses: TableStatus[]): Promise<void> {
+  const hasRejects = statuses.some(({ rejects }) => rejects > 0);
   const overview = statuses.map(({ table, live, deleted, held, rejects, ...status }) => ({
     table,
     live,
     deleted,
     held,
-    rejects,
-    'last run': `${status.last_run}, ${status.last_run_result}, ${toMinute(status.last_run_at)!}`,
-    'last full refresh': toMinute(status.last_full_refresh),
+    ...(hasRejects && { rejects }),
+    'last run': `${status.last_run}, ${status.last_run_result}, ${ago(status.last_run_at)}`,
+    'last refresh': status.last_full_refresh && ago(status.last_full_refresh),
   }));
   await printObjects(overview, 'table');
   for (const { table, held, held_because, apply_with } of statuses) {
-    if (held > 0)
-      await print(
-        `${harmless(table)}: holding the deletes of ${counted(held, 'row')}, because ${held_because!}.\n  To apply them: ${apply_with!}\n`,
-      );
+    if (held === 0) continue;
+    const why = `${harmless(table)}: holding the deletes of ${counted(held, 'row')}, because ${held_because!}.`;
+    await print(`${wrap(why, process.stdout.columns || Infinity)}\n  To apply them: ${apply_with!}\n`);
   }
   const receipts = statuses
     .flatMap(({ erasures }) => erasures)
@@ -37,9 +37,7 @@ async function printForPeople(statuses: TableStatus[]): Promise<void> {
 }
 
 export function statusCommand(reporter: Reporter) {
-  const command = subcommand('status', 'show rows, runs, held deletes, rejects and erasures per table').addOption(
-    formatOption(),
-  );
+  const command = subcommand('status', "show each table's rows, last run and held deletes").addOption(formatOption());
   return command.action(({ format }: { format: Format }) =>
     connected(command, reporter, async ({ db }) => {
       const statuses = await readStatus(db);

@@ -2,7 +2,7 @@ import { Option } from 'commander';
 import { stringify } from 'csv-stringify/sync';
 import type { TextResult } from '../../postgres/session.js';
 import { print } from './stdout.js';
-import { drawTable, harmless, harmlessJson } from './terminal.js';
+import { drawToFit, harmless, harmlessJson } from './terminal.js';
 import { TypeId, isNumber, toJson, toText } from './values.js';
 
 const FORMATS = ['table', 'jsonl', 'csv'] as const;
@@ -25,10 +25,11 @@ async function printTables(pages: Pages): Promise<void> {
   let [characters, drawn] = [0, false];
   const draw = async () => {
     await print(
-      drawTable(
+      drawToFit(
         fields.map(({ name }) => name),
         rows,
         fields.map(({ typeId }) => isNumber(typeId)),
+        process.stdout.columns || Infinity,
       ),
     );
     [rows, characters, drawn] = [[], 0, true];
@@ -41,7 +42,7 @@ async function printTables(pages: Pages): Promise<void> {
       if (rows.length === ROWS_PER_TABLE || characters > CHARACTERS_PER_TABLE) await draw();
     }
   }
-  if (rows.length > 0 || !(drawn)) await draw();
+  if (rows.length > 0 || !drawn) await draw();
 }
 
 async function printJsonLines(pages: Pages, omitIfNull: string | undefined): Promise<void> {

@@ -1,8 +1,10 @@
 import { type Summary, countsToShow } from '../../pipeline/summary.js';
 import type { Reporter } from './reporter.js';
-import { drawTable, formatCount, harmless } from './terminal.js';
+import { drawTable, formatCount, harmless, wrap } from './terminal.js';
 
 const REDRAW_MILLIS = 200;
+/** Below this, a rate says only how long it took to start. */
+const ROWS_FOR_A_RATE = 1000;
 const CLEAR_LINE = '\r\x1b[K';
 
 const [RED, YELLOW] = [31, 33];
@@ -21,11 +23,11 @@ export class TerminalReporter implements Reporter {
   }
 
   warn(_: object, message: string): void {
-    this.#say(message, `${paint('warning:', YELLOW)} `);
+    this.#say(message, 'warning: ', YELLOW);
   }
 
   error(_: object, message: string): void {
-    this.#say(message, `${paint('error:', RED)} `);
+    this.#say(message, 'error: ', RED);
   }
 
   follow(progress: () => Summary): void {
@@ -51,10 +53,16 @@ export class TerminalReporter implements Reporter {
 
   #pace(summary: Summary): string {
     const [records, seconds] = [recordsIn(summary), (performance.now() - this.#startedAt) / 1000];
-    return `${formatCount(records)} ${records === 1 ? 'row' : 'rows'} in ${seconds.toFixed(1)} s, ${formatCount(records / seconds)} rows/s`;
+    const rate = records < ROWS_FOR_A_RATE ? '' : `, ${formatCount(records / seconds)} rows/s`;
+    return `${formatCount(records)} ${records === 1 ? 'row' : 'rows'} in ${seconds.toFixed(1)} s${rate}`;
   }
 
-  #say(message: string, label = ''): void {
-    process.stderr.write(`${CLEAR_LINE}${label}${harmless(message)}\n`);
+  #say(message: string, label = '', colour?: number): void {
+    // A command to copy gets a line of its own.
+    const [prose, ...commands] = harmless(message).split(/(?<=:) (?=target-scd )/);
+    const text = [wrap(label + prose!, process.stderr.columns || Infinity).slice(label.length), ...commands].join(
+      '\n  ',
+    );
+    process.stderr.write(`${CLEAR_LINE}${colour ? paint(label, colour) : label}${text}\n`);
   }
 }

@@ -31,4 +31,40 @@ export function drawTable(head: string[], rows: Cell[][], rightAligned: boolean[
   return `${table.toString()}\n`;
 }
 
+/** The table, or if it is wider than `width`, each row as a block with a line for each column. */
+export function drawToFit(head: string[], rows: string[][], rightAligned: boolean[], width: number): string {
+  const table = drawTable(head, rows, rightAligned);
+  if (table.indexOf('\n') <= width || rows.length === 0) return table;
+  const names = head.map(harmless);
+  const longest = Math.max(...names.map((name) => name.length));
+  const rule = `${'─'.repeat(longest)}─┼${'─'.repeat(Math.max(0, width - longest - 2))}\n`;
+  const block = (row: string[]) => row.map((cell, i) => `${names[i]!.padEnd(longest)} │ ${harmless(cell)}\n`);
+  return rows.map((row) => rule + block(row).join('')).join('');
+}
+
+/** Breaks lines between words. A word that is longer than `width`, such as a path, stays whole. */
+export function wrap(text: string, width: number): string {
+  const lines: string[] = [];
+  for (const word of text.split(' ')) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + word.length < width) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(word);
+  }
+  return lines.join('\n');
+}
+
+const AGES = [
+  [2 * 86_400, 86_400, 'd'],
+  [2 * 3600, 3600, 'h'],
+  [120, 60, 'm'],
+  [0, 1, 's'],
+] as const;
+
+/** How long before `now` an instant was, such as `5m ago`. */
+export function ago(instant: string, now = Date.now()): string {
+  const seconds = Math.max(0, (now - Date.parse(instant)) / 1000);
+  const [, size, unit] = AGES.find(([from]) => seconds >= from)!;
+  return `${Math.floor(seconds / size)}${unit} ago`;
+}
+
 export const formatCount = (count: number) => Math.round(count).toLocaleString('en-US');

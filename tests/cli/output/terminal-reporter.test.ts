@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
-import { TerminalReporter } from '../../src/cli/output/terminal-reporter.js';
-import { newStreamSummary } from '../../src/pipeline/summary.js';
+import { TerminalReporter } from '../../../src/cli/output/terminal-reporter.js';
+import { newStreamSummary } from '../../../src/pipeline/summary.js';
 
 const plants = { ...newStreamSummary('plants', 'public.plants'), records: 3000, inserted: 2999, rejected: 1 };
 const summary = { run: 7, streams: [plants] };
@@ -41,4 +41,9 @@ test('progress redraws one line, and a table of the counts replaces it', () => {
 
 test("a stream's name cannot command the terminal", () => {
   expect(written((reporter) => reporter.info({}, 'Stream \x1b[2J\n'))).toBe('🧹Stream \\u001b[2J\\n\n');
+});
+
+test('a command to copy has a line of its own', () => {
+  const text = written((reporter) => reporter.info({}, 'Run this: target-scd finalize --run 7'));
+  expect(text).toBe('🧹Run this:\n  target-scd finalize --run 7\n');
 });

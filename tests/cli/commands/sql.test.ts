@@ -1,5 +1,5 @@
-import { loadedTarget } from '../refresh/support.js';
-import { freshTarget } from '../support/target.js';
+import { loadedTarget } from '../../refresh/support.js';
+import { freshTarget } from '../../support/target.js';
 
 const query = (text, format) => freshTarget().command(['sql', text, '--format', format]);
 

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { bookmark, closed, loadedTarget, plain, stamped } from '../refresh/support.js';
-import { state, toText } from '../support/singer.js';
-import { freshTarget, tempFile } from '../support/target.js';
+import { bookmark, closed, loadedTarget, plain, stamped } from '../../refresh/support.js';
+import { state, toText } from '../../support/singer.js';
+import { freshTarget, tempFile } from '../../support/target.js';
 
 /** The arguments for a tap that runs `before`, sends the messages, and then runs `after`. */
 function tap(messages, after = '', before = '') {
@@ -65,9 +65,9 @@ test('a tap that leaves a process holding its stdout is not waited for, or trust
   expect(await stamped(target)).toStrictEqual([]);
 });
 
-test('--state is written, then passed on, and its bookmark counts although the tap does not echo it', async () => {
+test('--state is passed on once it holds a STATE, and its bookmark counts although the tap does not echo it', async () => {
   const target = freshTarget();
-  const file = `${tempFile('')}.json`;
+  const file = tempFile('');
   const position = (id) => bookmark('plants', { replication_key_value: id });
   const run = (messages) =>
     target.command([

@@ -1,0 +1,27 @@
+import { plain, plant, plants } from '../refresh/support.js';
+import { state } from '../support/singer.js';
+import { freshTarget } from '../support/target.js';
+
+test('messages of an unknown type are skipped, with one warning', async () => {
+  const target = freshTarget();
+  const { logs } = await target.load([{ type: 'METRIC' }, ...plain([1]), { type: 'METRIC' }]);
+
+  expect(logs.filter((line) => line.startsWith('warn'))).toStrictEqual([
+    'warn: Skipping messages of the unknown type METRIC.',
+  ]);
+  expect(await target.rows('plants')).toStrictEqual([{ ...plant(1), _sdc_deleted_at: null }]);
+});
+
+test('a record before its SCHEMA is bad input', async () => {
+  const loading = freshTarget().load([plants.record(plant(1)), state({ id: 1 })]);
+  await expect(loading).rejects.toMatchObject({ exitCode: 3, at: { stream: 'plants', line: 1 }, states: [] });
+});
+
+test('an ACTIVATE_VERSION of a stream with no SCHEMA touches no table', async () => {
+  const target = freshTarget({ max_delete_ratio: 1 });
+  await target.load(plain([1]));
+  const { states } = await target.load([plants.activate(2), state({ done: true })], { fullRefresh: true });
+
+  expect(states).toStrictEqual(['{"done":true}']);
+  expect(await target.rows('plants')).toStrictEqual([{ ...plant(1), _sdc_deleted_at: null }]);
+});
