@@ -7,7 +7,7 @@ import { finishRun, forgetOldRejects, startRun } from '../postgres/runs.js';
 import { Bookmarks } from '../refresh/bookmarks.js';
 import { Committer } from './committer.js';
 import { RunContext } from './context.js';
-import { type Input, InputFailed, chunksOf } from './input.js';
+import { type Input, InputFailed, chunksOf, holding } from './input.js';
 import { Router } from './router.js';
 import type { Summary } from './summary.js';
 
@@ -40,14 +40,8 @@ export async function load(
   options: LoadOptions = {},
 ): Promise<Summary> {
   const { log = silentLog, env = process.env, fullRefresh, effectiveAt } = options;
-  const resolved = resolveSettings(settings ?? {}, {
-    env,
-    log,
-    hasConfig: settings !== undefined,
-    fullRefresh,
-    effectiveAt,
-  });
-  return loadWith(input, resolved, options);
+  const context = { env, log, hasConfig: settings !== undefined, fullRefresh, effectiveAt };
+  return holding(input, () => loadWith(input, resolveSettings(settings ?? {}, context), options));
 }
 
 /** `load`, for a caller that has resolved the settings. */
