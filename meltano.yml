@@ -21,12 +21,15 @@ plugins:
         - { name: password, sensitive: true }
         - { name: database }
         - { name: filter_schemas, kind: array }
+        - { name: emit_activate_version_messages, kind: boolean }
       config:
         host: localhost
         port: 5432
         user: postgres
         database: postgres
         filter_schemas: [public]
+        # Tells the loader which streams carry every row. Without it, their deletes go unseen.
+        emit_activate_version_messages: true
   loaders:
     - name: target-scd
       namespace: target_scd
@@ -303,8 +306,6 @@ plugins:
       # With the loader's namespace it reads and is given the same TARGET_SCD_* variables.
       namespace: target_scd
       pip_url: *source
-      capabilities: [structured-logging]
-      log_parser: singer-sdk
       # When a utility that was run without a command's name fails, Meltano adds a TypeError of its own.
       commands:
         apply: { args: '', description: Apply the deletes that the latest load held. }

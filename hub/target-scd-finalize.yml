@@ -11,9 +11,6 @@ keywords:
   - scd2
 label: Finalize a target-scd load
 description: Applies the deletes that target-scd held, once the extractor has succeeded
-capabilities:
-  - structured-logging
-log_parser: singer-sdk
 commands:
   apply:
     args: ''

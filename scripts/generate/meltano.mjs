@@ -54,9 +54,9 @@ export function hubLoader() {
 
 /** Takes what is particular to the utility from meltano.yml, where it is explained. */
 export function hubUtility() {
-  const [{ name, capabilities, log_parser, commands }] = parse(readFileSync('meltano.yml', 'utf8')).plugins.utilities;
+  const [{ name, commands }] = parse(readFileSync('meltano.yml', 'utf8')).plugins.utilities;
   const description = 'Applies the deletes that target-scd held, once the extractor has succeeded';
-  return hubDefinition(name, { label: 'Finalize a target-scd load', description, capabilities, log_parser, commands });
+  return hubDefinition(name, { label: 'Finalize a target-scd load', description, commands });
 }
 
 /** The project file with the lines between its two markers replaced. The anchor shares the settings with the utility. */

@@ -11,6 +11,8 @@ const MELTANO_MARKS = ['MELTANO_PROJECT_ROOT', 'MELTANO_LOADER_NAME', 'MELTANO_U
 
 export const underMeltano = (env: NodeJS.ProcessEnv): boolean => MELTANO_MARKS.some((name) => env[name]);
 
+export const asMeltanoUtility = (env: NodeJS.ProcessEnv): boolean => Boolean(env.MELTANO_UTILITY_NAME);
+
 export const inDocker = (env: NodeJS.ProcessEnv): boolean => Boolean(env[DOCKER_MARK]);
 
 /** An empty variable is an unset one: that is what Compose and CI systems make of a value that they lack. */

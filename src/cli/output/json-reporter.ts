@@ -1,5 +1,6 @@
 import pino from 'pino';
 import { countsToShow } from '../../pipeline/summary.js';
+import { countsSentence } from './plain-reporter.js';
 import type { Reporter } from './reporter.js';
 
 const APP = 'target-scd';
@@ -43,12 +44,11 @@ export function jsonReporter(forMeltano: boolean): Reporter {
     makeRoom: () => undefined,
     summarize({ run, streams }) {
       for (const summary of streams) {
-        const names = countsToShow([summary]);
-        const counts = names.map((name) => `${summary[name]} ${name}`).join(', ');
-        logger.info({ run, ...summary }, `Stream ${summary.stream} into ${summary.table}: ${counts}.`);
+        logger.info({ run, ...summary }, countsSentence(summary));
         if (!forMeltano) continue;
         metric(summary.stream, 'record_count', summary.records);
-        for (const name of names) if (summary[name] > 0) metric(summary.stream, `${name}_count`, summary[name]);
+        for (const name of countsToShow([summary]))
+          if (summary[name] > 0) metric(summary.stream, `${name}_count`, summary[name]);
       }
     },
   };

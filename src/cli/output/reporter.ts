@@ -1,5 +1,5 @@
 import type { Log } from '../../common/log.js';
-import { underMeltano } from '../../config/environment.js';
+import { asMeltanoUtility, underMeltano } from '../../config/environment.js';
 import type { Summary } from '../../pipeline/summary.js';
 
 /** All that a command says on stderr. */
@@ -14,5 +14,7 @@ export interface Reporter extends Log {
 
 export async function createReporter(): Promise<Reporter> {
   if (process.stderr.isTTY) return new (await import('./terminal-reporter.js')).TerminalReporter();
+  // `meltano run` never parses the log of a utility, whatever its capabilities say.
+  if (asMeltanoUtility(process.env)) return (await import('./plain-reporter.js')).plainReporter;
   return (await import('./json-reporter.js')).jsonReporter(underMeltano(process.env));
 }

@@ -1,0 +1,24 @@
+import { type StreamSummary, countsToShow } from '../../pipeline/summary.js';
+import type { Reporter } from './reporter.js';
+import { harmless } from './terminal.js';
+
+export function countsSentence(summary: StreamSummary): string {
+  const counts = countsToShow([summary]).map((name) => `${summary[name]} ${name}`);
+  return `Stream ${summary.stream} into ${summary.table}: ${counts.join(', ')}.`;
+}
+
+const say = (label: string) => (_: object, message: string) => {
+  process.stderr.write(`${label}${harmless(message)}\n`);
+};
+
+/** A sentence a line, for a log that shows each line as it is. */
+export const plainReporter: Reporter = {
+  info: say(''),
+  warn: say('warning: '),
+  error: say('error: '),
+  follow: () => undefined,
+  makeRoom: () => undefined,
+  summarize({ streams }) {
+    for (const summary of streams) plainReporter.info({}, countsSentence(summary));
+  },
+};
