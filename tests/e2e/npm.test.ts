@@ -1,10 +1,10 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 import { ROOT, cleanClone, emptyFolder } from './support/checkout.js';
-import { ADA, BEN, BEN_DELETED, expectMainJob, users } from './support/main-job.js';
+import { FERN, MOSS, MOSS_DELETED, expectMainJob, plants } from './support/main-job.js';
 import { attempt, run } from './support/run.js';
 
 const QUICK = ['--no-audit', '--no-fund', '--prefer-offline'];
@@ -44,9 +44,12 @@ const commandOf = (folder) => join(folder, 'node_modules', '.bin', 'target-scd')
 
 beforeAll(async () => {
   clone = await cleanClone();
-  await run('npm', ['ci', '--ignore-scripts', ...QUICK], { cwd: clone });
+  // The build that test:e2e has made. The install from a git URL makes one of its own.
+  cpSync(join(ROOT, 'dist'), join(clone, 'dist'), { recursive: true });
+  // npm 10 builds before it packs, whatever it is told.
+  symlinkSync(join(ROOT, 'node_modules'), join(clone, 'node_modules'));
   const packed = emptyFolder();
-  await run('npm', ['pack', '--pack-destination', packed], { cwd: clone });
+  await run('npm', ['pack', '--ignore-scripts', '--pack-destination', packed], { cwd: clone });
   project = await projectWith(join(packed, readdirSync(packed)[0]));
 });
 
@@ -71,11 +74,13 @@ test('a strict project with no other types compiles against the API, and loads t
   expect(compiled).toMatchObject({ code: 0, stdout: '' });
 
   const target = freshTarget();
-  const extracts = [users.refresh(1, [ADA, BEN]), users.refresh(2, [ADA]), [users.schema, 'not JSON']].map(toText);
+  const extracts = [plants.refresh(1, [FERN, MOSS]), plants.refresh(2, [FERN]), [plants.schema, 'not JSON']].map(
+    toText,
+  );
   const program = `
     import { loadAll } from './consumer.js';
     console.log(JSON.stringify(await loadAll(...${JSON.stringify([extracts, target.config()])})));`;
   const ran = await run(process.execPath, ['--input-type=module'], { cwd: project, input: program });
   expect(ran).toEqual({ code: 0, stdout: '[0,1,"line 2"]\n', stderr: '' });
-  expect(await target.rows('users')).toEqual(BEN_DELETED);
+  expect(await target.rows('plants')).toEqual(MOSS_DELETED);
 });

@@ -4,7 +4,7 @@ import { pathToFileURL } from 'node:url';
 import { toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 import { cleanClone, emptyFolder } from './support/checkout.js';
-import { ADA, BEN, BEN_DELETED, configFile, expectCleanStop, expectMainJob, users } from './support/main-job.js';
+import { FERN, MOSS, MOSS_DELETED, configFile, expectCleanStop, expectMainJob, plants } from './support/main-job.js';
 import { attempt, run, start } from './support/run.js';
 import { uv } from './support/venv.js';
 
@@ -46,14 +46,14 @@ test('a build leaves the checkout as it was', async () => {
 
 test('target-scd-finalize applies held deletes', async () => {
   const target = freshTarget({ require_confirmation: true, pipeline: 'nightly', full_refresh: true });
-  await target.load(users.records([ADA, BEN]));
-  expect((await target.load(users.records([ADA]))).streams).toMatchObject([{ held: 1 }]);
+  await target.load(plants.records([FERN, MOSS]));
+  expect((await target.load(plants.records([FERN]))).streams).toMatchObject([{ held: 1 }]);
   await run(`${command}-finalize`, ['--config', configFile(target.config())]);
-  expect(await target.rows('users')).toEqual(BEN_DELETED);
+  expect(await target.rows('plants')).toEqual(MOSS_DELETED);
 });
 
 test("the exit code is the loader's", async () => {
-  const input = toText([users.record(ADA)]);
+  const input = toText([plants.record(FERN)]);
   expect(await attempt(command, ['--config', configFile(freshTarget().config())], { input })).toMatchObject({
     code: 3,
   });

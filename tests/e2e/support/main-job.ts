@@ -6,14 +6,14 @@ import { freshTarget } from '../../support/target.js';
 import { emptyFolder } from './checkout.js';
 import { run } from './run.js';
 
-export const users = stream('users', { id: integer, name: text });
-export const [ADA, BEN] = [
-  { id: 1, name: 'Ada' },
-  { id: 2, name: 'Ben' },
+export const plants = stream('plants', { id: integer, name: text });
+export const [FERN, MOSS] = [
+  { id: 1, name: 'fern' },
+  { id: 2, name: 'moss' },
 ];
-export const BEN_DELETED = [
-  { ...ADA, _sdc_deleted_at: null },
-  { ...BEN, _sdc_deleted_at: expect.any(String) },
+export const MOSS_DELETED = [
+  { ...FERN, _sdc_deleted_at: null },
+  { ...MOSS, _sdc_deleted_at: expect.any(String) },
 ];
 
 export function configFile(settings) {
@@ -27,15 +27,15 @@ export async function expectMainJob(command) {
   const target = freshTarget();
   const args = ['--config', configFile(target.config())];
   const load = (messages) => run(command, args, { input: toText(messages), cwd: emptyFolder() });
-  await load(users.refresh(1, [ADA, BEN]));
-  const { stdout } = await load([...users.refresh(2, [ADA]), state({ day: 2 })]);
+  await load(plants.refresh(1, [FERN, MOSS]));
+  const { stdout } = await load([...plants.refresh(2, [FERN]), state({ day: 2 })]);
   expect(stdout).toBe('{"day":2}\n');
-  expect(await target.rows('users')).toEqual(BEN_DELETED);
+  expect(await target.rows('plants')).toEqual(MOSS_DELETED);
 }
 
 /** Sends SIGTERM, through `terminate`, to a started loader once it has committed a record. */
 export async function expectCleanStop({ child, ended }, terminate = () => child.kill('SIGTERM')) {
-  child.stdin.write(toText([...users.records([ADA]), state({ at: 1 })]));
+  child.stdin.write(toText([...plants.records([FERN]), state({ at: 1 })]));
   await Promise.race([once(child.stdout, 'data'), ended]);
   await terminate();
   expect(await ended).toEqual({ code: 1, stdout: '{"at":1}\n', stderr: expect.stringContaining('Stopped by SIGTERM') });
