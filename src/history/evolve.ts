@@ -6,16 +6,13 @@ import { type Sql, sql } from '../postgres/sql.js';
 import { colocate, colocateHistory } from '../tables/distribution.js';
 import { type Evolution, type Widening, definition, widenColumns } from '../tables/evolve.js';
 import { label } from '../tables/names.js';
-import { type Column, anyDiffers, named, sameKey, valueList } from '../tables/table.js';
+import type { Column } from '../tables/table.js';
 import { widerType } from '../tables/types.js';
-import { WorkTable, valueColumns } from '../tables/work-tables.js';
-import { History, type HistoryEntry, instant, revisionAfter } from './history.js';
+import { catchUp, startFromRows } from './catch-up.js';
+import type { History, HistoryEntry } from './history.js';
 import { freeIndexNames, missingIndexes } from './indexes.js';
 import { relabel } from './relabel.js';
 import type { Writer } from './versioning.js';
-import { insertVersions, openVersions, recordDeletes, runNumber } from './versions.js';
-
-const stored = named('stored');
 
 function create({ ref, table, column }: History): Sql[] {
   const made = sql`
@@ -24,20 +21,6 @@ function create({ ref, table, column }: History): Sql[] {
       ${column.from} timestamptz NOT NULL, ${column.to} timestamptz, ${column.isTombstone} boolean NOT NULL,
       ${column.revision} integer NOT NULL, ${column.openedBy} integer, ${column.closedBy} integer)`;
   return [made, ...colocate(ref, table, 'name')];
-}
-
-/** Starts an empty history from the rows that the table has, with the stamped ones as deletes. */
-function startFromRows(history: History, { loadTime, mark }: Writer, indexes: Sql[]): Sql[] {
-  const { table } = history;
-  const first = { value: stored, from: instant(loadTime), revision: sql`1`, openedBy: runNumber(mark) };
-  const stamped = sql`(
-    SELECT ${sql.join(table.key.map(({ id, slot }) => sql`${id} AS ${sql.raw(slot)}`))}, ${instant(loadTime)} AS at
-    FROM ${table.ref} WHERE ${table.deletedAt.id} IS NOT NULL)`;
-  return [
-    insertVersions(history, first, sql`FROM ${table.ref} AS stored`),
-    ...indexes,
-    ...recordDeletes(history, stamped, mark),
-  ];
 }
 
 function plannedWidenings({ table, name }: History, relation: Relation): Widening[] {
@@ -50,24 +33,6 @@ function plannedWidenings({ table, name }: History, relation: Relation): Widenin
       'Alter one of them, so that both have the same type.',
     );
   });
-}
-
-/** Opens a version for each live row that disagrees with its open one. */
-function catchUp(db: Database, history: History, { loadTime, mark }: Writer): Sql[] {
-  const { table } = history;
-  const open = history.version('open');
-  const behind = new WorkTable(db, table, 'plan');
-  const at = sql`greatest(${instant(loadTime)}, ${open.from})`;
-  return [
-    ...behind.create([...valueColumns(table.data), sql`at timestamptz`, sql`revision integer`]),
-    sql`
-      INSERT INTO ${behind.ref}
-      SELECT ${valueList(table.data, stored)}, ${at}, ${revisionAfter(open, at)}
-      FROM ${table.ref} AS stored JOIN ${history.ref} AS open ON ${sameKey(table, stored, open.value)}
-      WHERE ${open.isLive} AND ${stored(table.deletedAt)} IS NULL AND ${anyDiffers(history.tracked, stored, open.value)}`,
-    ...openVersions(history, behind.ref, mark),
-    behind.drop(),
-  ];
 }
 
 export interface HistoryBefore {
@@ -86,15 +51,16 @@ export async function evolveHistory(
 ) {
   const { session } = db;
   const { ref, table } = history;
-  const { relation, entry } = before;
-  if (!relation) {
+  const { entry } = before;
+  if (!before.relation) {
     const indexes = missingIndexes(history);
     session.defer(...(await freeIndexNames(db, history, writer.mark)), ...create(history));
     if (!before.tableExisted) return indexes;
     await session.script(startFromRows(history, writer, indexes));
     return [];
   }
-  const indexes = missingIndexes(history, entry ? await relabel(db, history, entry, relation) : relation.indexes);
+  const relation = entry ? await relabel(db, history, entry, before.relation) : before.relation;
+  const indexes = missingIndexes(history, relation.indexes);
   const additions = table.data.filter(({ name }) => !findColumn(relation, name));
   if (additions.length > 0) {
     session.defer(
@@ -121,6 +87,6 @@ export async function evolveHistory(
       : !wasTracked(column)) ||
     // 1.0 and 1.00 were one value, and as text they are two.
     widenings.some((widening) => widening.column === column.name && widening.to.startsWith('text'));
-  if (history.tracked.some(mayDisagree)) session.defer(...catchUp(db, history, writer));
+  if (!entry || history.tracked.some(mayDisagree)) session.defer(...catchUp(db, history, writer));
   return [];
 }

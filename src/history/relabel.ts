@@ -19,11 +19,13 @@ function renameColumns({ ref, entry }: History, before: HistoryEntry): Sql[] {
   ];
 }
 
-/** Gives the indexes that are left. */
-export async function relabel({ session }: Database, history: History, before: HistoryEntry, { indexes }: Relation) {
+/** Gives the history table without the names that this frees, as a data column may be waiting for one. */
+export async function relabel({ session }: Database, history: History, before: HistoryEntry, relation: Relation) {
   const { ref, table, entry, column, name, openEnd } = history;
   session.defer(...renameColumns(history, before));
-  if (before.validToCurrent === entry.validToCurrent) return indexes;
+  const ownNames = Object.values({ ...before.columnNames });
+  const renamed = { ...relation, columns: relation.columns.filter((found) => !ownNames.includes(found.name)) };
+  if (before.validToCurrent === entry.validToCurrent) return renamed;
 
   const old = new History(table, { ...entry, validToCurrent: before.validToCurrent }).column;
   const [beyond] = await session.script([
@@ -40,5 +42,5 @@ export async function relabel({ session }: Database, history: History, before: H
     sql`DROP INDEX IF EXISTS ${sql.id(name.schema, open)}`,
     sql`UPDATE ${ref} SET ${column.to} = ${openEnd} WHERE ${old.isOpen}`,
   );
-  return indexes.filter((index) => index.name !== open);
+  return { ...renamed, indexes: relation.indexes.filter((index) => index.name !== open) };
 }

@@ -1,6 +1,7 @@
 import { version } from '../config/about.js';
 import type { StreamSettings } from '../config/types.js';
 import { type ErasureGate, readGate } from '../erasure/gate.js';
+import { adoptHistory } from '../history/adopt.js';
 import { evolveHistory } from '../history/evolve.js';
 import { History, historyEntryOf } from '../history/history.js';
 import { checkHistory, planHistory } from '../history/plan.js';
@@ -59,7 +60,6 @@ export async function openTable(
     checkHistory(found, declaration, settings, shared.effectiveAt);
     const evolution = await evolveTable(db, { found, declaration, settings, run, needed });
     const { entry, table } = evolution;
-    const mark = entry.lastMark;
 
     const planned =
       settings.loadMethod === 'scd2' && planHistory(table, stream, settings.history, previous ? undefined : log);
@@ -69,6 +69,8 @@ export async function openTable(
       relation: found.historyRelation,
       tableExisted: !!found.relation,
     };
+    const unknown = before.entry ? undefined : before.relation;
+    const mark = history && unknown ? await adoptHistory(db, history, unknown, run.loadTime) : entry.lastMark;
     const historyIndexes = history ? await evolveHistory(db, history, before, evolution, { ...run, mark }) : [];
     if (history ?? before.entry) db.session.defer(saveDocument(db, table.id, 'history', history?.entry ?? null));
 

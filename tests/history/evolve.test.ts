@@ -102,6 +102,15 @@ describe('settings that change', () => {
     ]);
   });
 
+  test('column_names can yield a name to a column that the source adds', async () => {
+    const target = await loaded({ column_names: { _sdc_valid_from: 'city' } }, users.records([ADA]));
+    await target.load(withCity.records([{ ...ADA, city: 'Oslo' }]), { at: TUESDAY, settings: { history: {} } });
+    expect(await target.versions()).toStrictEqual([
+      version({ ...ADA, city: null }, MONDAY, TUESDAY),
+      version({ ...ADA, city: 'Oslo' }, TUESDAY),
+    ]);
+  });
+
   test('valid_to_current can be set and unset, and one open version per key stays enforced', async () => {
     const target = await loaded({}, users.records([ADA]));
     const eve = { id: 1, name: 'Eve' };
