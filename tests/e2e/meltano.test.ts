@@ -18,7 +18,7 @@ const GATE = 2500;
 let server, client, meltano, cwd, env;
 
 const column = async (query) => (await client.query({ text: query, rowMode: 'array' })).rows.flat();
-const stamped = () => column('SELECT id FROM tap_postgres.orders WHERE _sdc_deleted_at IS NOT NULL ORDER BY id');
+const stamped = () => column('SELECT id::int FROM tap_postgres.orders WHERE _sdc_deleted_at IS NOT NULL ORDER BY id');
 
 function startRun(args, more = {}) {
   const running = start(meltano, ['--log-format=json', 'run', ...args], { cwd, env: { ...env, ...more } });
@@ -108,7 +108,7 @@ test('the tap resumes from the STATE that Meltano stored, and nothing that it sk
   const { counts } = await meltanoRun(LOAD);
   // The tap sends the row at its bookmark again.
   expect(counts).toEqual({ record_count: 2, updated_count: 1, unchanged_count: 1 });
-  expect(await column(`SELECT id FROM tap_postgres.orders WHERE status = 'paid'`)).toEqual([7]);
+  expect(await column(`SELECT id::int FROM tap_postgres.orders WHERE status = 'paid'`)).toEqual([7]);
   expect(await stamped()).toEqual([]);
 });
 
@@ -133,6 +133,8 @@ test('in the confirmed job, a tap that is killed midway stamps nothing', async (
     UPDATE orders SET status = 'sent' WHERE id = 1;
     CREATE ROLE gated LOGIN;
     GRANT SELECT ON orders, depots TO gated;
+    -- In the tap's order, as a sort would reach the gate before it gave any row.
+    CREATE INDEX ON orders (revision NULLS FIRST);
     ALTER ROLE gated SET enable_sort = off;
     ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
     CREATE POLICY gate ON orders USING (CASE id WHEN ${GATE} THEN pg_advisory_xact_lock(1) IS NOT NULL ELSE true END);

@@ -12,12 +12,18 @@ const NO_TRACKING = {
 /** Many images set this, and uv compiles nothing, so each start of a Python tool would compile it all again. */
 const KEEP_BYTECODE = { PYTHONDONTWRITEBYTECODE: '' };
 
+/** Pins all that the pinned tools depend on, in Meltano's own installs too. Move it on when a pin needs that. */
+const NO_NEW_RELEASES = { UV_EXCLUDE_NEWER: '2026-12-26T00:00:00Z' };
+
 /**
  * Starts a program with no shell, and with `env` on top of this process's. `output` grows as it prints, and `ended`
  * gives { code, stdout, stderr }, where `code` may be a signal's name.
  */
 export function start(program, args = [], { env, ...options } = {}) {
-  const child = spawn(program, args, { env: { ...process.env, ...NO_TRACKING, ...KEEP_BYTECODE, ...env }, ...options });
+  const child = spawn(program, args, {
+    env: { ...process.env, ...NO_TRACKING, ...KEEP_BYTECODE, ...NO_NEW_RELEASES, ...env },
+    ...options,
+  });
   const output = { stdout: '', stderr: '' };
   for (const name of Object.keys(output)) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
   child.stdin.on('error', () => {});
