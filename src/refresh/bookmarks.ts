@@ -4,6 +4,7 @@ import { isObject } from '../tables/json-schema.js';
 const REPLICATION_KEY = new Set(['replication_key_value']);
 /** Where incremental streams, and scans that were cut short, say to go on from. */
 const POSITIONS = new Set([...REPLICATION_KEY, 'xmin', 'last_pk_fetched', 'last_id_fetched', 'max_pk_values', 'JobID']);
+const PARTITIONS = Buffer.from('"partitions"');
 
 function holds(value: unknown, names: Set<string>): boolean {
   if (typeof value !== 'object' || value === null) return false;
@@ -67,7 +68,7 @@ export class Bookmarks {
       this.#opening = state;
       this.openedIncrementally ||= holds(state.value, REPLICATION_KEY);
     }
-    if (!json.includes('"partitions"')) return;
+    if (!json.includes(PARTITIONS)) return;
     for (const [name, bookmark] of state.bookmarks) {
       if (isObject(bookmark) && 'partitions' in bookmark) this.#partitioned.add(name);
     }

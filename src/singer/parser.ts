@@ -16,6 +16,7 @@ import type { Lines } from './lines.js';
 import { isKnownType, misspeltType, shapeProblem } from './message-shapes.js';
 import type { JsonSchema, Message, RecordMessage } from './messages.js';
 import { RecordFrame } from './record-frame.js';
+import { StateFrame } from './state-frame.js';
 
 type Span = readonly [start: number, end: number];
 type Members = Map<string, Span>;
@@ -27,6 +28,7 @@ const FIX_THE_TAP = 'Fix the tap, and check that nothing else writes to its stdo
 /** Turns the current line into a message. */
 export class MessageParser {
   #frames: RecordFrame[] = [];
+  #stateFrame: StateFrame | undefined;
 
   constructor(readonly lines: Lines) {}
 
@@ -35,11 +37,13 @@ export class MessageParser {
       const record = frame.match(this.lines);
       if (record) return record;
     }
-    return this.parseInFull();
+    return this.#stateFrame?.match(this.lines) ?? this.parseInFull();
   }
 
   parseInFull(): Message {
-    const message = toMessage(this.lines, explained(this.lines, readMembers));
+    const members = explained(this.lines, readMembers);
+    const message = toMessage(this.lines, members);
+    if (message.type === 'STATE') this.#stateFrame = new StateFrame(this.lines, ...members.get('value')!);
     if (message.type === 'RECORD') {
       this.#frames = [new RecordFrame(this.lines, message), ...this.#frames.slice(0, FRAMES_KEPT - 1)];
     }
