@@ -28,7 +28,7 @@ export interface Work {
 /** What a row costs beside its bytes. */
 const ROW_OVERHEAD_BYTES = 200;
 /** Keys count for more than their size, so that Postgres gets them while we still read. */
-const KEY_WEIGHT = 4;
+const KEY_WEIGHT = 6;
 const MAX_UNDECLARED_WARNINGS = 20;
 
 const halves = new DataView(new ArrayBuffer(8));
@@ -93,7 +93,7 @@ export class Intake {
     values.readFirst(record.bytes, record.start, key.columns.length);
     const keyHash = key.tryWriteRow(values, buffer);
     halves.setBigUint64(0, fingerprint);
-    if (keyHash === undefined || !this.known!.has(shortHash(keyHash), halves.getInt32(0), halves.getInt32(4))) {
+    if (keyHash === undefined || !this.known!.match(shortHash(keyHash), halves.getInt32(0), halves.getInt32(4))) {
       buffer.length = start;
       return false;
     }

@@ -82,7 +82,7 @@ export class StreamLoad {
   /** All that was taken in must be written first. */
   async readFingerprints(budget: FingerprintBudget): Promise<void> {
     const stored = new Fingerprints(this.context.db, this.intake.open.table);
-    this.intake.known = await stored.read(budget.claim(this.intake, await stored.prune()));
+    this.intake.known = await stored.read((wanted) => budget.claim(this.intake, wanted));
   }
 
   write(work: Work): Promise<void> {
@@ -93,9 +93,11 @@ export class StreamLoad {
   async judge(end: Pick<Evidence, 'broken' | 'tapSucceeded'>): Promise<void> {
     const { summary, refresh, intake, context } = this;
     const { open } = intake;
+    const unmatched = intake.known?.unmatched();
+    const suspects = unmatched && new Fingerprints(context.db, open.table).keysOf(unmatched);
     intake.known = undefined;
     await this.#writer.makeIndexes();
-    const concluding = refresh.conclude(open, end, summary, () => this.#writer.giveLastWord(open));
+    const concluding = refresh.conclude({ ...open, suspects }, end, summary, () => this.#writer.giveLastWord(open));
     const outcome = await explained(summary.stream, concluding);
     await context.db.session.script(this.#writer.release());
     summary.refresh = outcome.kind === 'not-full' ? 'none' : outcome.kind;

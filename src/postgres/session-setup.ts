@@ -25,6 +25,8 @@ export function sessionSetup(lockTimeoutSeconds: number): Sql[] {
     sql`SET jit = off`,
     sql`SET lock_timeout = ${lockMillis}`,
     setIf('work_mem', '64MB', sql`pg_size_bytes(current_setting('work_mem')) < pg_size_bytes('64MB')`),
+    // A batch and its plan then stay in memory. A pooled connection that has used a temporary table refuses this.
+    sql`DO $$ BEGIN SET temp_buffers = '64MB'; EXCEPTION WHEN invalid_parameter_value THEN NULL; END $$`,
     // STATE promises that the rows before it survive a crash. Every other level already flushes to local disk.
     setIf('synchronous_commit', 'on', sql`current_setting('synchronous_commit') = 'off'`),
     // A slow tap leaves the session idle, with its locks held.

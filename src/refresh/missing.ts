@@ -42,13 +42,26 @@ export interface Missing {
   live: number;
 }
 
-export async function findMissing(
-  db: Database,
-  table: Table,
-  history: History | undefined,
-  seenKeys: Sql,
-  scope: Column[],
-) {
+export interface Search {
+  table: Table;
+  history: History | undefined;
+  scope: Column[];
+  /** Keys of live rows, as slots, outside of which none is missing. They only save time: `seenKeys` decides. */
+  suspects: Sql | undefined;
+}
+
+/** An anti-join would sort or hash every key that was seen. This hashes the few suspects instead. */
+async function siftSuspects({ session }: Database, table: Table, keys: WorkTable, suspects: Sql, seenKeys: Sql) {
+  const [inserted, , cleared] = await session.script([
+    sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects} AS suspect`,
+    sql`SET LOCAL enable_mergejoin = off`,
+    sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${sameKey(table, seen, slotted('suspect'))}`,
+    sql`SET LOCAL enable_mergejoin TO DEFAULT`,
+  ]);
+  return inserted!.count - cleared!.count;
+}
+
+export async function findMissing(db: Database, { table, history, scope, suspects }: Search, seenKeys: Sql) {
   const keys = new WorkTable(db, table, 'keys');
   const carried = named('carried');
   // A delete record may hold only a key, so its row's scope is no sign that the extract covers that scope.
@@ -66,7 +79,9 @@ export async function findMissing(
     return inserted!.count;
   };
   db.session.defer(...keys.create(valueColumns(table.key)));
-  let count = await collect(sql`${table.ref} AS stored`, stored, isLive(table));
+  let count = await (suspects && scope.length === 0
+    ? siftSuspects(db, table, keys, suspects, seenKeys)
+    : collect(sql`${table.ref} AS stored`, stored, isLive(table)));
   const closesVersions = history && history.mode !== 'ignore' && scope.every((column) => table.data.includes(column));
   let live = count > 0 || closesVersions ? await countOf(db, sql`${table.ref} AS stored WHERE ${isLive(table)}`) : 0;
 
@@ -109,10 +124,12 @@ export async function deleteKeys(
   db: Database,
   table: Table,
   history: History | undefined,
-  keys: Sql,
+  allKeys: Sql,
   how: Deletion & { mark: number },
 ) {
   const fingerprints = new Fingerprints(db, table);
+  // The filter is always true. It tells the planner to expect few keys, so that it looks them up and scans no table.
+  const keys = sql`(SELECT * FROM ${allKeys} AS all_keys WHERE num_nulls(${slotList(table.key)}) = 0)`;
   const deletes = sql`(SELECT ${slotList(table.key)}, ${instant(how.loadTime)} AS at FROM ${keys} AS gone)`;
   const results = await db.session.script([
     deleteRows(table, how, sql`${sameKey(table, stored, slotted('gone'))} AND ${isLive(table)}`, sql`${keys} AS gone`),

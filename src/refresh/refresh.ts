@@ -3,6 +3,7 @@ import type { StreamSettings } from '../config/types.js';
 import type { History } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
 import type { Run } from '../postgres/runs.js';
+import type { Sql } from '../postgres/sql.js';
 import type { Declaration } from '../tables/declaration.js';
 import { columnName } from '../tables/names.js';
 import type { Table } from '../tables/table.js';
@@ -21,6 +22,8 @@ export interface Subject {
   history: History | undefined;
   declaration: Declaration;
   mark: number;
+  /** If they are known: a few keys, as slots, among which are those of all missing rows. */
+  suspects?: Sql;
 }
 
 /** The table as the run found it. */
@@ -151,10 +154,10 @@ export class Refresh {
     });
   }
 
-  #measure({ table, history }: Subject, seen: SeenKeys | undefined, written: Written): Promise<Shortfall> {
+  #measure({ table, history, suspects }: Subject, seen: SeenKeys | undefined, written: Written): Promise<Shortfall> {
     const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), written };
     if (!seen) return keylessShortfall(this.db, extract, this.#memory);
-    return keyedShortfall(this.db, extract, history, seen, this.#hasHold);
+    return keyedShortfall(this.db, { ...extract, history, suspects }, seen, this.#hasHold);
   }
 
   async #seenKeys(table: Table): Promise<SeenKeys> {

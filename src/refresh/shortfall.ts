@@ -1,12 +1,19 @@
 // What a full refresh lacks, measured for the guard, with the means to apply or hold it. Tables with a key and tables
 // without one differ only here.
-import type { History } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Column, SYNC_STARTED_AT, type Table, named } from '../tables/table.js';
 import { HeldKeys, type HoldTerms } from './holds.js';
 import type { Memory } from './memory.js';
-import { type Deletion, countOf, deleteKeys, deleteRows, findMissing, fromEarlierRuns } from './missing.js';
+import {
+  type Deletion,
+  type Search,
+  countOf,
+  deleteKeys,
+  deleteRows,
+  findMissing,
+  fromEarlierRuns,
+} from './missing.js';
 import type { SeenKeys } from './seen-keys.js';
 
 export interface Shortfall {
@@ -42,15 +49,9 @@ export interface Extract {
   written: Written;
 }
 
-export async function keyedShortfall(
-  db: Database,
-  extract: Extract,
-  history: History | undefined,
-  seen: SeenKeys,
-  hasHold: boolean,
-) {
-  const { table, scope, written } = extract;
-  const { keys, count, live } = await findMissing(db, table, history, seen.work.ref, scope);
+export async function keyedShortfall(db: Database, extract: Extract & Search, seen: SeenKeys, hasHold: boolean) {
+  const { table, history, written } = extract;
+  const { keys, count, live } = await findMissing(db, extract, seen.work.ref);
   const held = new HeldKeys(db, table);
   // The delete of an unknown key is both, since its row was never live.
   const added = count > 0 ? (await countOf(db, sql`${seen.added} AS added`)) - written.deleted : 0;

@@ -1,5 +1,7 @@
 const LOAD_FACTOR = 0.8;
 const HASH_RANGE = 2 ** 30;
+/** Past this many, naming the fingerprints to Postgres costs more than it saves. */
+const MAX_UNMATCHED = 500_000;
 
 /**
  * The fingerprints of a table's rows, in ten bytes each. A fingerprint is placed by its key's hash, so a record is
@@ -11,12 +13,19 @@ export class FingerprintSet {
   readonly #halves: Int32Array;
   /** A bit for each slot that is the home of a key whose row may have changed since the set was read. */
   readonly #outdated: Uint8Array;
+  /** A bit for each slot whose fingerprint a record has matched. */
+  readonly #matched: Uint8Array;
   #room: number;
 
-  constructor(readonly capacity: number) {
+  /** `isWhole`: it will have a fingerprint for every live row. */
+  constructor(
+    readonly capacity: number,
+    readonly isWhole: boolean,
+  ) {
     this.#slots = Math.ceil(capacity / LOAD_FACTOR) + 1;
     this.#halves = new Int32Array(this.#slots * 2);
     this.#outdated = new Uint8Array((this.#slots >> 3) + 1);
+    this.#matched = new Uint8Array((this.#slots >> 3) + 1);
     this.#room = capacity;
   }
 
@@ -29,11 +38,30 @@ export class FingerprintSet {
     this.#halves[at + 1] = low;
   }
 
-  has(shortKeyHash: number, high: number, low: number): boolean {
+  /** Whether a record with this key and fingerprint is the one that wrote its row. */
+  match(shortKeyHash: number, high: number, low: number): boolean {
     const home = this.#home(shortKeyHash);
     if (this.#outdated[home >> 3]! & (1 << (home & 7))) return false;
     const at = this.#find(home, high, low);
-    return (this.#halves[at]! | this.#halves[at + 1]!) !== 0;
+    if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) return false;
+    this.#matched[at >> 4]! |= 1 << ((at >> 1) & 7);
+    return true;
+  }
+
+  /**
+   * The high halves of the fingerprints that no record matched. Every row that the run did not carry has one of them.
+   * Undefined if that is not sure, or they are too many.
+   */
+  unmatched(): number[] | undefined {
+    if (!this.isWhole) return undefined;
+    const halves = this.#halves;
+    const found: number[] = [];
+    for (let slot = 0; slot < this.#slots; slot++) {
+      const high = halves[slot * 2]!;
+      if (this.#matched[slot >> 3]! & (1 << (slot & 7)) || (high | halves[slot * 2 + 1]!) === 0) continue;
+      if (found.push(high) > MAX_UNMATCHED) return undefined;
+    }
+    return found;
   }
 
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */

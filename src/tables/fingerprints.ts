@@ -46,12 +46,14 @@ export class Fingerprints {
    * write to the row, by hand or by anything else, gives the row another, and so voids the fingerprint.
    */
   create(): Sql[] {
-    return this.work.create([
+    const columns = [
       ...valueColumns(this.table.key),
       sql`key_hash integer`,
       sql`row_xmin xid`,
       sql`fingerprint bigint`,
-    ]);
+    ];
+    // With room on its page, a fingerprint changes without a new index entry.
+    return [...this.work.create(columns), sql`ALTER TABLE ${this.work.ref} SET (fillfactor = 85)`];
   }
 
   /** Needed before a merge. A first load adds it last, which is faster than keeping it up. */
@@ -99,8 +101,15 @@ export class Fingerprints {
       WHERE ${sameKey(this.table, print, slotted('given'))}`;
   }
 
-  /** Removes those whose row is gone, deleted or written since, and says how many are left. Call it before `read`. */
-  async prune(): Promise<number> {
+  /** The keys, as slots, of the fingerprints that have one of these high halves. */
+  keysOf(highHalves: number[]): Sql {
+    return sql`(
+      SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
+      WHERE (fingerprint >> 32)::integer IN (SELECT unnest(${`{${highHalves.join()}}`}::integer[])))`;
+  }
+
+  /** Removes those whose row is gone, deleted or written since, and counts what is left. */
+  async prune(): Promise<{ fingerprints: number; liveRows: number }> {
     const { db, table, work } = this;
     const isLive = sql`${stored(table.deletedAt)} IS NULL`;
     const rowXmin = sql`coalesce(print.row_xmin, print.xmin)`;
@@ -117,16 +126,20 @@ export class Fingerprints {
       sql`${checksum(print, rowXmin)} FROM ${work.ref} AS print`,
     ]);
     const { count, sum } = prints!.rows[0] as { count: number; sum: string | null };
-    if (sum === rows!.rows[0]!.sum) return count;
+    const liveRows = rows!.rows[0]!.count as number;
+    if (sum === rows!.rows[0]!.sum) return { fingerprints: count, liveRows };
     const removed = await db.session.query(sql`
       DELETE FROM ${work.ref} AS print WHERE NOT EXISTS (
         SELECT FROM ${table.ref} AS stored
         WHERE ${sameKey(table, print, stored)} AND ${isLive} AND stored.xmin = ${rowXmin})`);
-    return count - removed.count;
+    return { fingerprints: count - removed.count, liveRows };
   }
 
-  async read(capacity: number): Promise<FingerprintSet> {
-    const set = new FingerprintSet(capacity);
+  /** `grant` says how many of them there is memory for. */
+  async read(grant: (wanted: number) => number): Promise<FingerprintSet> {
+    const { fingerprints, liveRows } = await this.prune();
+    const capacity = grant(fingerprints);
+    const set = new FingerprintSet(capacity, capacity === liveRows);
     const all = sql`SELECT key_hash, fingerprint FROM ${this.work.ref}`;
     let rest: Buffer = Buffer.alloc(0);
     let at = COPY_HEADER_BYTES;

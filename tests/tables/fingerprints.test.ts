@@ -8,7 +8,7 @@ import { dateTime, integer, number, object, span, stream, text } from '../suppor
 import { FRIDAY, MONDAY, THURSDAY, TUESDAY, Target, WEDNESDAY, freshTarget } from '../support/target.js';
 
 // A record is skipped when this says yes. Nothing else tells a skipped record from one that Postgres found unchanged.
-const lookUps = jest.spyOn(FingerprintSet.prototype, 'has');
+const lookUps = jest.spyOn(FingerprintSet.prototype, 'match');
 
 /** These come first in every load. Fingerprints are read before the last hundred, and so before the rows under test. */
 const FILLER = span(1001, 2100);
@@ -126,6 +126,48 @@ describe('records', () => {
     expect(await stored()).toStrictEqual([live(older)]);
     expect(await load([newer], { at: THURSDAY })).toMatchObject({ skipped: true, updated: 1 });
     expect(await stored()).toStrictEqual([live(newer)]);
+  });
+});
+
+describe('a refresh that skips records', () => {
+  const [kept, changed, refused, gone] = [1, 2, 3, 4].map((id) => ({ id, name: `row ${id}` }));
+  const stamped = (row) => ({ ...row, _sdc_deleted_at: TUESDAY });
+  const narrowings = jest.spyOn(FingerprintSet.prototype, 'unmatched');
+  const wasNarrowed = () => narrowings.mock.results.at(-1).value !== undefined;
+
+  test('stamps the missing row, and none that came changed, unchanged or as a reject', async () => {
+    const { load, stored } = await loadedTable([kept, changed, refused, gone], {
+      settings: { on_invalid_record: 'reject' },
+    });
+    const extract = [kept, { id: 2, name: 'new' }, { id: 3, name: 3 }];
+
+    expect(await load(extract, { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1, rejected: 1 });
+    expect(wasNarrowed()).toBe(true);
+    expect(await stored()).toStrictEqual([live(kept), live({ id: 2, name: 'new' }), live(refused), stamped(gone)]);
+  });
+
+  test.each([
+    ['was inserted by hand', `INSERT INTO users (id, name) VALUES (4, 'row 4')`, [kept]],
+    ['was edited by hand', `UPDATE users SET name = 'row 4' WHERE id = 4`, [kept, { id: 4, name: 'old' }]],
+    ['lost its fingerprint', `DELETE FROM ${FINGERPRINTS} WHERE c0 = 4`, [kept, gone]],
+  ])('stamps a missing row that %s', async (_, statement, rows) => {
+    const { target, load, stored } = await loadedTable(rows);
+    await target.sql(statement);
+
+    expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
+    expect(wasNarrowed()).toBe(false);
+    expect(await stored()).toStrictEqual([live(kept), stamped(gone)]);
+  });
+
+  test('does not stamp a skipped row that shares its fingerprint with a missing one', async () => {
+    const { target, load, stored } = await loadedTable([kept, gone]);
+    await target.sql(`
+      UPDATE ${FINGERPRINTS} SET row_xmin = coalesce(row_xmin, xmin),
+        fingerprint = (SELECT fingerprint FROM ${FINGERPRINTS} WHERE c0 = 1) WHERE c0 = 4`);
+
+    expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
+    expect(wasNarrowed()).toBe(true);
+    expect(await stored()).toStrictEqual([live(kept), stamped(gone)]);
   });
 });
 
