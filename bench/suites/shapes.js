@@ -4,14 +4,14 @@ import * as shapes from '../shapes.js';
 
 /** `share` is of `--rows`, chosen so that each shape takes about as long. */
 export const CASES = {
-  uuid: { title: 'uuid keys', shape: shapes.UUID_KEYS, share: 0.3 },
-  composite: { title: 'Composite text keys', shape: shapes.COMPOSITE_KEYS, share: 0.3 },
-  random: { title: 'Random order', shape: shapes.RANDOM_ORDER, share: 0.3 },
-  wide: { title: '200 columns', shape: shapes.WIDE, share: 0.02 },
-  documents: { title: '50 KB documents', shape: shapes.DOCUMENTS, share: 0.001 },
+  uuid: { title: 'uuid keys', shape: shapes.UUID_KEYS, share: 1 },
+  composite: { title: 'Composite text keys', shape: shapes.COMPOSITE_KEYS, share: 1 },
+  random: { title: 'Random order', shape: shapes.RANDOM_ORDER, share: 1 },
+  wide: { title: '200 columns', shape: shapes.WIDE, share: 0.05 },
+  documents: { title: '50 KB documents', shape: shapes.DOCUMENTS, share: 0.002 },
   streams: { title: '500 streams', shape: shapes.MANY_STREAMS, share: 0.1 },
-  states: { title: 'A STATE after every record', shape: shapes.MANY_STATES, share: 0.3 },
-  latency: { title: '20 ms round trip', shape: shapes.ORDERS, share: 0.3, roundTripMs: 20 },
+  states: { title: 'A STATE after every record', shape: shapes.MANY_STATES, share: 1 },
+  latency: { title: '20 ms round trip', shape: shapes.ORDERS, share: 1, roundTripMs: 20 },
 };
 
 export async function prepare({ inputs, options }) {
