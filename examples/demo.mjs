@@ -48,7 +48,7 @@ async function loadDay(day, { story, crash }) {
   const tapArgs = [String(day), ...(crash ? ['--crash'] : [])];
   const args = ['--effective-at', `2025-06-0${day}`];
   heading(`Day ${day}. ${story}`);
-  prompt(`node examples/tap-plants.mjs ${tapArgs.join(' ')} | npx target-scd ${args.join(' ')}`);
+  prompt(`node examples/tap-plants.mjs ${tapArgs.join(' ')} | target-scd ${args.join(' ')}`);
   const tap = node([TAP, ...tapArgs], ['ignore', 'pipe', 'inherit']);
   const log = await target(args, tap.stdout, process.stderr.isTTY ? 'inherit' : 'pipe');
   tap.stdout.destroy();
@@ -57,12 +57,13 @@ async function loadDay(day, { story, crash }) {
 }
 
 async function show(...args) {
-  prompt(`npx target-scd ${args.map((arg) => (arg.includes(' ') ? `'${arg}'` : arg)).join(' ')}`);
+  prompt(`target-scd ${args.map((arg) => (arg.includes(' ') ? `'${arg}'` : arg)).join(' ')}`);
   await target([...args, '--format', 'table'], 'ignore', 'pipe');
 }
 
 try {
   heading('A tap sends a table of plants each day. target-scd works out what was deleted.');
+  prompt('alias target-scd="$PWD/dist/cli/main.js"');
   prompt(`export TARGET_SCD_LOAD_METHOD=${env.TARGET_SCD_LOAD_METHOD}   # also keep every version of every row`);
   for (const [index, day] of DAYS.entries()) {
     await loadDay(index + 1, day);
@@ -70,7 +71,7 @@ try {
   }
   heading('The history has all that happened to moss.');
   await show('history', 'plants', '--key', 'id=2');
-  console.log('\nThe demo leaves nothing behind. Each command above also works by hand, in this folder.');
+  console.log('\nThe demo leaves nothing behind. With no PG* variable set, its commands also work by hand.');
 } catch (error) {
   console.error(stop.signal.aborted ? 'The demo was stopped.' : error.message);
   process.exitCode = 1;
