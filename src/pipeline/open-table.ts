@@ -17,6 +17,7 @@ import { label, tableNameFor } from '../tables/names.js';
 import { type TableEntry, lockTable, saveDocument } from '../tables/registry.js';
 import { RowEncoder } from '../tables/row-encoder.js';
 import { survey } from '../tables/survey.js';
+import { warnOfLocalTimes } from '../tables/takeover.js';
 import { type Upkeep, tendWorkTables } from '../tables/upkeep.js';
 import type { RunContext } from './context.js';
 
@@ -89,6 +90,7 @@ export async function openTable(
   for (const { column, from, to } of evolution.widenings) {
     log.info({ stream, column, from, to }, `Widened column ${column} of ${label(table)} from ${from} to ${to}.`);
   }
+  await warnOfLocalTimes(db, evolution, log);
   const { missingFields, validateRecords, flattening, deletedAtField } = settings;
   const decisive = [missingFields, validateRecords, flattening, deletedAtField, history?.entry];
   const context = JSON.stringify([version, declaration.signature, table.identity, decisive]);

@@ -11,6 +11,7 @@ import {
   spelling,
   stringText,
 } from '../singer/json-arbitrary.js';
+import { hasServer } from '../support/database.js';
 import { boolean, date, dateTime, integer, number, object, stream, text } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 import { failure, sending, stored, withField } from './support.js';
@@ -118,7 +119,8 @@ test('for any schema and records, in any spelling, Postgres holds what was sent'
       expect(await differences(target, fields, records)).toStrictEqual([]);
     }
   });
-  await fc.assert(property, { seed: SEED, numRuns: 10, endOnFailure: true });
+  // PGlite starts anew for each load and each query.
+  await fc.assert(property, { seed: SEED, numRuns: hasServer ? 10 : 1, endOnFailure: true });
 });
 
 test.each([

@@ -1,0 +1,27 @@
+import { serverTest } from '../support/database.js';
+import { dateTime } from '../support/singer.js';
+import { prepared, sending, stored } from './support.js';
+
+const TABLE = 'CREATE TABLE t (id bigint PRIMARY KEY, v timestamp)';
+const ROW = `INSERT INTO t VALUES (1, '2024-03-10 15:30')`;
+
+async function warningsIn(target, zone) {
+  const env = { PGOPTIONS: `-c TimeZone=${zone}` };
+  const { logs } = await target.load(sending(dateTime, ['"2024-03-10T06:30:00Z"']), { env });
+  return logs.filter((line) => line.startsWith('warn'));
+}
+
+serverTest('times that another loader may have stored in a local zone get one warning, and become UTC', async () => {
+  const target = await prepared([TABLE, ROW]);
+  expect(await warningsIn(target, 'Asia/Tokyo')).toStrictEqual([expect.stringContaining('Asia/Tokyo, in v.')]);
+  expect(await warningsIn(target, 'Asia/Tokyo')).toStrictEqual([]);
+  expect(await stored(target)).toStrictEqual(['2024-03-10 06:30:00']);
+});
+
+serverTest.each([
+  ['a server in UTC', [TABLE, ROW], 'Etc/UTC'],
+  ['an empty table', [TABLE], 'Asia/Tokyo'],
+  ['a column with a zone', [TABLE.replace('timestamp', 'timestamptz'), ROW], 'Asia/Tokyo'],
+])('%s gets no warning of local times', async (_, statements, zone) => {
+  expect(await warningsIn(await prepared(statements), zone)).toStrictEqual([]);
+});
