@@ -59,8 +59,8 @@ export async function blockKeys(
   await eachKey(db, table, keys, visit, flush);
 }
 
-/** Lets the keys be loaded again, and says how many were blocked. */
-export async function liftKeys(db: Database, table: Table, keys: Sql, secret: string | undefined): Promise<number> {
+/** Says how many of the keys are blocked, and gives the means to let them be loaded again. */
+export async function liftKeys(db: Database, table: Table, keys: Sql, secret: string | undefined) {
   const hashers = await readHashers(db, table, secret);
   const hashes = new Map<string, number>();
   let given = 0;
@@ -71,14 +71,18 @@ export async function liftKeys(db: Database, table: Table, keys: Sql, secret: st
     }
     given++;
   });
-  const { rows } = await db.session.query<{ key_hash: string }>(sql`
-    DELETE FROM ${db.meta('erased_keys')}
-    WHERE hasher_id = ANY (${hashers.map(({ id }) => id)}) AND key_hash = ANY (${[...hashes.keys()]}) RETURNING key_hash`);
-  // With its last key gone, a hasher no longer asks for its secret.
-  db.session.defer(sql`
-    DELETE FROM ${db.meta('key_hashers')} AS hasher
-    WHERE table_id = ${table.id} AND NOT EXISTS (SELECT FROM ${db.meta('erased_keys')} WHERE hasher_id = hasher.id)`);
-  return new Set(rows.map(({ key_hash }) => hashes.get(key_hash))).size;
+  const blocked = sql`
+    FROM ${db.meta('erased_keys')}
+    WHERE hasher_id = ANY (${hashers.map(({ id }) => id)}) AND key_hash = ANY (${[...hashes.keys()]})`;
+  const { rows } = await db.session.query<{ key_hash: string }>(sql`SELECT key_hash ${blocked}`);
+  const carryOut = async () => {
+    await db.session.query(sql`DELETE ${blocked}`);
+    // With its last key gone, a hasher no longer asks for its secret.
+    db.session.defer(sql`
+      DELETE FROM ${db.meta('key_hashers')} AS hasher
+      WHERE table_id = ${table.id} AND NOT EXISTS (SELECT FROM ${db.meta('erased_keys')} WHERE hasher_id = hasher.id)`);
+  };
+  return { keys: new Set(rows.map(({ key_hash }) => hashes.get(key_hash))).size, carryOut };
 }
 
 /** Takes the keys out of those that are remembered to tell whether a refresh reached its end. */
@@ -87,8 +91,6 @@ export async function forgetKeys(db: Database, entry: TableEntry, table: Table, 
   const out = new CopyBuffer();
   const memory = memoryOf(entry);
   const stays = new Set<number | undefined>(rememberedKeys(memory));
-  // Their hashes are of the tap's own spelling, which for JSON is lost, so there is no telling whose they are.
-  if (table.key.some(({ type }) => type.startsWith('json'))) stays.clear();
   await eachKey(db, table, keys, (values) => {
     out.length = 0;
     stays.delete(encoder.tryWriteRow(values, out));
@@ -100,4 +102,9 @@ export async function forgetKeys(db: Database, entry: TableEntry, table: Table, 
       withoutKeys(memory, (hash) => !stays.has(hash)),
     ),
   );
+}
+
+export function forgetAllKeys(db: Database, entry: TableEntry): Sql {
+  const memory = withoutKeys(memoryOf(entry), () => true);
+  return saveMemory(db, entry.id, memory);
 }

@@ -2,7 +2,8 @@ import type { Database } from '../postgres/database.js';
 import { instantText } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type TableEntry, lockEntry } from '../tables/registry.js';
-import { type ErasureCounts, type ErasureRequest, TableErasure } from './erase-table.js';
+import { type ErasureCounts, type ErasureRequest, type Plan, TableErasure } from './erase-table.js';
+import { Reason } from './reason.js';
 import { vacuumAway } from './vacuum.js';
 
 export interface Receipt {
@@ -11,20 +12,6 @@ export interface Receipt {
   action: 'erase' | 'redact' | 'lift';
   reason: string | null;
   tables: ErasureCounts[];
-}
-
-/** Shorter ones are too likely to be in a reason by chance, as 17 is in "Article 17". */
-const MIN_MASKED_LENGTH = 4;
-
-/** A number is masked only where it is not a part of a longer one. */
-function withoutValues(reason: string, { conditions }: ErasureRequest): string {
-  const patterns = conditions
-    .filter(({ operator, value }) => operator === '=' && value.length >= MIN_MASKED_LENGTH)
-    .map(({ value }) => value)
-    .filter((value) => reason.toLowerCase().includes(value.toLowerCase()))
-    .sort((a, b) => b.length - a.length)
-    .map((value) => (/\D/.test(value) ? value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') : `(?<!\\d)${value}(?!\\d)`));
-  return patterns.length > 0 ? reason.replace(new RegExp(patterns.join('|'), 'giu'), '[erased]') : reason;
 }
 
 /** An erasure from one or more tables, whose writer locks it holds until the connection ends. */
@@ -39,11 +26,13 @@ export class Erasure {
   ) {}
 
   static async prepare(db: Database, entries: TableEntry[], request: ErasureRequest): Promise<Erasure> {
-    const tables = [];
+    const locked = new Map(entries.map((entry) => [entry.id, entry]));
     // In one order, so that two erasures cannot wait for each other.
-    for (const entry of [...new Map(entries.map((entry) => [entry.id, entry])).values()].sort((a, b) => a.id - b.id)) {
-      tables.push(await TableErasure.prepare(db, await lockEntry(db, entry), request));
-    }
+    for (const entry of [...locked.values()].sort((a, b) => a.id - b.id))
+      locked.set(entry.id, await lockEntry(db, entry));
+    const tables = [];
+    // In the order given, which can then suit users' foreign keys.
+    for (const entry of locked.values()) tables.push(await TableErasure.prepare(db, entry, request));
     return new Erasure(db, request, tables);
   }
 
@@ -55,23 +44,27 @@ export class Erasure {
     const { session } = this.db;
     return session.transaction(async () => {
       session.defer(sql`SAVEPOINT unchanged`);
-      const counts = await this.#run(true);
+      const plans = await this.#plan();
       session.defer(sql`ROLLBACK TO unchanged`);
-      return counts;
+      return plans.map(({ counts }) => counts);
     });
   }
 
-  /** Gives the number of its receipt. */
-  apply(reason: string | undefined): Promise<number> {
+  /** Gives its receipt's number and reason. */
+  apply(why: string | undefined): Promise<Pick<Receipt, 'id' | 'reason'>> {
     const { session, meta } = this.db;
     return session.transaction(async () => {
-      const counts = await this.#run(false);
-      const { rows } = await session.query<{ id: number; transaction: string }>(sql`
+      const reason = why === undefined ? undefined : new Reason(why);
+      for (const { operator, value } of this.request.conditions) if (operator === '=') reason?.lookFor(value);
+      const plans = await this.#plan(reason);
+      for (const plan of plans) await plan.carryOut();
+      const { rows } = await session.query<Pick<Receipt, 'id' | 'reason'> & { transaction: string }>(sql`
         INSERT INTO ${meta('erasures')} (action, reason, tables)
-        VALUES (${this.action}, ${reason === undefined ? null : withoutValues(reason, this.request)}, ${JSON.stringify(counts)})
-        RETURNING id, xmin::text AS transaction`);
-      this.#transaction = rows[0]!.transaction;
-      return rows[0]!.id;
+        VALUES (${this.action}, ${reason?.masked ?? null}, ${JSON.stringify(plans.map(({ counts }) => counts))})
+        RETURNING id, reason, xmin::text AS transaction`);
+      const { transaction, ...receipt } = rows[0]!;
+      this.#transaction = transaction;
+      return receipt;
     });
   }
 
@@ -82,10 +75,13 @@ export class Erasure {
     return vacuumAway(this.db, [...relations, this.db.meta('rejects'), this.db.meta('tables')], this.#transaction!);
   }
 
-  async #run(onlyCount: boolean): Promise<ErasureCounts[]> {
-    const counts = [];
-    for (const table of this.tables) counts.push(await table.run(onlyCount));
-    return counts;
+  /** Every table is searched before any changes, since a cascade from one could take the rows that name another's keys. */
+  async #plan(reason?: Reason): Promise<Plan[]> {
+    // Postgres then refuses a statement from which a policy would hide rows.
+    this.db.session.defer(sql`SET LOCAL row_security = off`);
+    const plans = [];
+    for (const table of this.tables) plans.push(await table.plan(reason));
+    return plans;
   }
 }
 

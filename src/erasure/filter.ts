@@ -77,8 +77,8 @@ export class Filter {
     return [...new Set(this.#tests.map(({ column }) => column))];
   }
 
-  /** The filter's SQL works only inside `work`. Call it in a transaction. */
-  async whileStaged<T>(work: () => Promise<T>): Promise<T> {
+  /** The filter's SQL works only between this and `unstage`, in one transaction. */
+  async stage(): Promise<void> {
     const { session } = this.db;
     const given = this.#given;
     const out = new CopyBuffer();
@@ -93,9 +93,10 @@ export class Filter {
     await session.copyIn(copyInto(given.ref), out.payload());
     // Not the values, which would be left in pg_statistic's file.
     session.defer(sql`ANALYZE ${given.ref} (test)`);
-    const result = await work();
-    session.defer(given.drop());
-    return result;
+  }
+
+  unstage(): Sql {
+    return this.#given.drop();
   }
 
   /** Whether a row matches, given how to name its columns. */

@@ -1,4 +1,5 @@
 // One form for each value of a key, so that no spelling of it, and no later widening of its column, gives another.
+import type { CatalogColumn } from '../postgres/catalog.js';
 import { Kind, kindAt } from '../singer/json-scan.js';
 import { storableJson, stringAt } from '../singer/json-text.js';
 import { arrayEncoder } from '../tables/codecs/arrays.js';
@@ -17,6 +18,12 @@ export function familyOf(type: string): string {
   if (isDateOrTimestamp(base)) return TIMESTAMPTZ;
   if (/(^|\.)citext$/.test(base)) return 'citext';
   return ['uuid', 'boolean', 'bytea', 'jsonb', 'character', TIME].includes(base) ? base : 'text';
+}
+
+/** Whether Postgres may take two texts for one value of the column, where we cannot. */
+export function hasUnknownForms({ type, deterministic }: CatalogColumn): boolean {
+  const { wireType, valueType } = codecFor(type);
+  return !deterministic || (wireType !== valueType && familyOf(type).startsWith('text'));
 }
 
 const anyNumber = codecFor('numeric').encode;

@@ -1,5 +1,6 @@
+import { unlessCitus } from '../support/distribution.js';
 import { dateTime, integer, span, state, stream, text } from '../support/singer.js';
-import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
+import { MONDAY, THURSDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
 import { ONE, ONE_LATER, TWO, TWO_LATER, KEEP_REJECTS } from './support.js';
 import { brokenInvariants, column, erase, live, rejected, users, withHistory, workTable } from './support.js';
 
@@ -18,6 +19,32 @@ test("an old value finds every version of a person, and no one else's is touched
   expect(await target.sql(HISTORY_IN_PLACE)).toStrictEqual(inPlace);
   expect(await brokenInvariants(target, 'users')).toStrictEqual([]);
 });
+
+test.each(['new_record', 'invalidate', 'ignore'])(
+  'under %s, the tables end as if the source had never had the person',
+  async (mode) => {
+    const settings = { load_method: 'scd2', history: { hard_deletes: mode }, max_delete_ratio: 1 };
+    const [target, twin] = [freshTarget(settings), freshTarget(settings)];
+    const third = { id: 3 };
+    const days = [
+      [MONDAY, [ONE, TWO, third]],
+      [TUESDAY, [TWO_LATER]],
+      [WEDNESDAY, [ONE_LATER, third]],
+      [THURSDAY, [ONE, TWO]],
+    ];
+    for (const [day, [at, rows]] of days.entries()) {
+      if (at === THURSDAY) await erase(target, 'users', { where: `email=${ONE.email}` });
+      const others = rows.filter(({ id }) => id !== 1);
+      await target.load(users.refresh(day, rows), { at });
+      await twin.load(users.refresh(day, others), { at });
+    }
+
+    const order = 'id, _sdc_valid_from, _sdc_revision';
+    expect(await target.rows('users__history', order)).toStrictEqual(await twin.rows('users__history', order));
+    expect(await target.rows('users')).toStrictEqual([live(TWO), expect.objectContaining(third)]);
+    expect(await brokenInvariants(target, 'users')).toStrictEqual([]);
+  },
+);
 
 test('a later refresh drops and counts an erased key, and does not find it missing', async () => {
   const target = await withHistory();
@@ -121,9 +148,27 @@ describe('several tables', () => {
         erased_at: expect.any(String),
         action: 'erase',
         reason: 'Ticket 47110: [erased], no. [erased]',
-        tables: ['users', 'orders'].map((name) => ({ table: `${target.schema}.${name}`, ...counts })),
+        tables: ['orders', 'users'].map((name) => ({ table: `${target.schema}.${name}`, ...counts })),
       },
     ]);
+  });
+
+  // Citus allows no foreign key on a column that it does not distribute by.
+  unlessCitus().each([
+    ['a cascade does not hide keys from a later table', 'CASCADE', ['users', 'orders']],
+    ['they change in the order given, to suit a foreign key', 'RESTRICT', ['orders', 'users']],
+  ])('%s', async (_, action, tables) => {
+    const target = await loaded();
+    await target.sql(
+      'ALTER TABLE users ADD UNIQUE (email)',
+      `ALTER TABLE orders ADD FOREIGN KEY (email) REFERENCES users (email) ON DELETE ${action}`,
+    );
+    await erase(target, tables, { where: `email=${ONE.email}` });
+
+    const { streams } = await target.load(orders.records([{ id: 7, email: ONE.email }]));
+    expect(streams).toMatchObject([{ erased: 1 }]);
+    expect(await target.rows('orders')).toStrictEqual([]);
+    expect(await target.rows('users')).toStrictEqual([live(TWO)]);
   });
 
   test('all stay as they were if one refuses', async () => {
@@ -137,6 +182,26 @@ describe('several tables', () => {
     expect(await target.sql('TABLE erasures')).toStrictEqual([]);
     expect(await target.sql('TABLE erased_keys')).toStrictEqual([]);
   });
+});
+
+// Citus allows neither on a distributed table.
+unlessCitus().each([
+  ['a rule', [], ['CREATE RULE keep AS ON DELETE TO users__history DO INSTEAD NOTHING']],
+  [
+    'a trigger',
+    'email',
+    [
+      "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'",
+      'CREATE TRIGGER keep BEFORE UPDATE ON users__history FOR EACH ROW EXECUTE FUNCTION skip()',
+    ],
+  ],
+])('%s that silently keeps versions fails the erasure', async (_, set, statements) => {
+  const target = await withHistory();
+  await target.sql(...statements);
+
+  await expect(erase(target, 'users', { key: 'id=1', set })).rejects.toThrow('A trigger or rule kept rows of');
+  expect(await target.rows('users')).toStrictEqual([live(ONE_LATER), live(TWO_LATER)]);
+  expect(await target.sql('TABLE erasures')).toStrictEqual([]);
 });
 
 test.each(['users', 'users__history'])("a user's own column in %s finds a person", async (table) => {
@@ -204,13 +269,35 @@ describe('what is kept beside a table', () => {
     expect(await erase(target, 'users', { key: 'id=1' })).toStrictEqual({ keys: 1, rejects: 0, ...counts });
   });
 
+  const memoryOf = async (target) => JSON.parse((await column(target, 'SELECT refresh FROM tables'))[0]);
+
   test('the remembered keys lose its hash', async () => {
     const target = freshTarget();
     await target.load(users.refresh(1, [ONE, TWO]));
-    const memory = async () => JSON.parse((await column(target, 'SELECT refresh FROM tables'))[0]);
-    const [, two] = (await memory()).endKeys;
+    const [, two] = (await memoryOf(target)).endKeys;
     await erase(target, 'users', { key: 'id=1' });
-    expect(await memory()).toMatchObject({ endKeys: [two], newestKeys: [two] });
+    expect(await memoryOf(target)).toMatchObject({ endKeys: [two], newestKeys: [two] });
+  });
+
+  test.each([
+    ['the table is dropped', integer, 'bigint', ['DROP TABLE things']],
+    ['the column pads its values', text, 'char(4)', []],
+  ])('all remembered keys go if %s, as its hash is then unknown', async (_, declared, type, statements) => {
+    const target = freshTarget({ validate_records: false });
+    await target.createSchema(`CREATE TABLE things (id ${type} PRIMARY KEY)`);
+    await target.load(stream('things', { id: declared }).refresh(1, [{ id: '1' }]));
+    expect((await memoryOf(target)).endKeys).toHaveLength(1);
+    await target.sql('SELECT', ...statements);
+    await erase(target, 'things', { key: 'id=1' });
+    expect(await memoryOf(target)).toMatchObject({ endKeys: [], newestKeys: [] });
+  });
+
+  test('with no key, the hash of the row that began an unfinished run goes', async () => {
+    const target = freshTarget();
+    await target.load(stream('visits', { email: text }, { key: [] }).records([{ email: ONE.email }], 5));
+    expect((await memoryOf(target)).unfinished).toMatchObject([{ firstKey: expect.any(Number) }]);
+    await erase(target, 'visits', { where: `email=${ONE.email}` });
+    expect((await memoryOf(target)).unfinished).toStrictEqual([{ activateVersion: '5', firstKey: null }]);
   });
 
   test('fingerprints go, so that an unchanged record is dropped or redacted and not skipped', async () => {

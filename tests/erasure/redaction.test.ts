@@ -136,12 +136,12 @@ test("a user's own column is overwritten where it exists", async () => {
   ]);
 });
 
-test.each(['id', 'at', 'gone', '_sdc_deleted_at'])('%s cannot be overwritten', async (set) => {
+test.each(['id', 'at', 'gone', 'region', '_sdc_deleted_at'])('%s cannot be overwritten', async (set) => {
   const target = freshTarget({
     load_method: 'scd2',
     history: { updated_at: 'at' },
-    streams: { users: { deleted_at_field: 'gone' } },
+    streams: { users: { deleted_at_field: 'gone', refresh_scope: ['region'] } },
   });
-  await target.load(stream('users', { id: integer, at: dateTime, gone: boolean }).records([]));
+  await target.load(stream('users', { id: integer, at: dateTime, gone: boolean, region: text }).records([]));
   await expect(erase(target, 'users', { key: 'id=1', set })).rejects.toThrow('cannot be overwritten');
 });

@@ -48,6 +48,8 @@ beforeAll(async () => {
 });
 afterAll(() => server?.stop());
 
+const log = () => readFileSync(join(server.folder, 'server.log'), 'utf8');
+
 async function run(url, ...statements) {
   const session = await openSession(serverSettings(url));
   try {
@@ -95,10 +97,19 @@ ownServerTest(
   "neither a dump of the database nor the server's log of every statement has an erased value",
   async () => {
     const { url, target, mark } = await newDatabase();
-    const dump = () => execFileSync(server.program('pg_dump'), [url], { encoding: 'utf8' });
-    const log = () => readFileSync(join(server.folder, 'server.log'), 'utf8');
-    await loadPerson(target, mark);
-    expect(dump()).toContain(mark);
+    const dump = () => execFileSync(server.program('pg_dump'), [url], { encoding: 'utf8', maxBuffer: 2 ** 24 });
+    const many = span(1, 1200).map((n) => ({ id: `other-${n}`, email: `p${n}@example.com` }));
+    await loadPerson(target, mark, many);
+    const holding = { settings: { require_confirmation: true, pipeline: 'nightly' }, fullRefresh: true };
+    await target.load(people.records(many), holding);
+    const tablesWithMark = [...dump().matchAll(/^COPY (\S+)[^]*?^\\\.$/gm)].filter(([rows]) => rows.includes(mark));
+    expect(tablesWithMark.map(([, table]) => table).sort()).toStrictEqual([
+      '_scd.rejects',
+      '_scd.scd_fingerprints_1',
+      '_scd.scd_held_1',
+      'app.people',
+      'app.people__history',
+    ]);
     const logged = log().length;
 
     await erase(target, 'people', { where: `email=${mark}@example.com`, reason: `asked by ${mark}@example.com` });
@@ -111,6 +122,40 @@ ownServerTest(
     expect(log().slice(logged)).not.toContain(mark);
   },
 );
+
+ownServerTest.each([
+  ['Delete', []],
+  ['Update', 'email'],
+])('EXPLAIN shows that one key is found by index in every statement: %s', async (change, set) => {
+  const { url, target } = await newDatabase();
+  await target.load(people.records(span(1, 3000).map((n) => ({ id: `${n}`, email: `p${n}@example.com` }))));
+  const alter = `ALTER DATABASE ${new URL(url).pathname.slice(1)} SET`;
+  await run(
+    url,
+    ANALYZE,
+    `${alter} session_preload_libraries = auto_explain`,
+    `${alter} auto_explain.log_min_duration = 0`,
+  );
+  const logged = log().length;
+  expect(await erase(target, 'people', { key: 'id=7', set, reason: 'ticket 1' })).toMatchObject({ versions: 1 });
+
+  const plans = log().slice(logged);
+  expect(plans).toContain(`${change} on people__history`);
+  expect(plans).toMatch(/Scan (using|on) people__history_pkey/);
+  expect(plans).not.toMatch(/Seq Scan on (people|scd_fingerprints)/);
+});
+
+ownServerTest('a policy that hides versions from the role fails the erasure', async () => {
+  const { url, target, mark, vacuum } = await newDatabase('owner');
+  await loadPerson(target, mark);
+  await run(
+    url,
+    'ALTER TABLE app.people__history ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY',
+    'CREATE POLICY only_open ON app.people__history USING (_sdc_valid_to IS NULL)',
+  );
+  await expect(vacuum()).rejects.toThrow('row-level security');
+  expect(await run(url, 'TABLE _scd.erasures')).toStrictEqual([]);
+});
 
 ownServerTest('blocking a key that was never loaded writes it to no file', async () => {
   const { target, mark, markedFiles } = await newDatabase();

@@ -2,7 +2,9 @@ import { createInterface } from 'node:readline/promises';
 import { Option } from 'commander';
 import { ExitCode, TargetError, UsageError } from '../../common/errors.js';
 import { Erasure } from '../../erasure/erase.js';
-import type { ErasureCounts, ErasureRequest } from '../../erasure/erase-table.js';
+import type { ErasureCounts, ErasureRequest, TableErasure } from '../../erasure/erase-table.js';
+import { hasUnknownForms } from '../../erasure/key-forms.js';
+import { label } from '../../tables/names.js';
 import type { TableEntry } from '../../tables/registry.js';
 import { type Connected, connected, subcommand } from '../command.js';
 import { parseAssignment, parseCondition } from '../conditions.js';
@@ -82,6 +84,30 @@ function warnOfLimits(reporter: Reporter, { table, keys, rows, versions, rejects
     reporter.warn({ table }, lift ? `No such key of ${table} is blocked.` : `Nothing stored in ${table} matches.`);
 }
 
+function warnOfSpellings(reporter: Reporter, { found: { table, columns }, entry }: TableErasure) {
+  for (const { name: column } of columns.filter((part) => entry.key.includes(part.name) && hasUnknownForms(part))) {
+    reporter.warn(
+      { table: label(table), column },
+      `Only Postgres can compare values of column ${column}, so later loads know these keys only when spelt as it prints them.`,
+    );
+  }
+}
+
+async function vacuumAfter(erasure: Erasure, reporter: Reporter): Promise<void> {
+  const left = await erasure.vacuum();
+  if (left.length > 0) {
+    throw new TargetError(
+      ExitCode.Failure,
+      `The erasure is committed, but bytes of it may remain in the database's files: ${left.join('; ')}`,
+      'Run the same command again once that has ended, or as a role that has the right.',
+    );
+  }
+  reporter.info(
+    {},
+    'The tables and their statistics are rewritten. WAL and backups keep the values until they expire.',
+  );
+}
+
 export function eraseCommand(reporter: Reporter) {
   const command = subcommand('erase', 'erase or redact a person in every version, and keep them out of later loads')
     .configureOutput({
@@ -112,6 +138,7 @@ export function eraseCommand(reporter: Reporter) {
       // Whether anyone reads the counts must not decide whether a person is erased.
       await printObjects(counts, format).catch(() => undefined);
       for (const table of counts) warnOfLimits(reporter, table, request.lift);
+      if (!request.lift) for (const table of erasure.tables) warnOfSpellings(reporter, table);
       if (dryRun) {
         reporter.info({}, 'That was a dry run, so nothing changed.');
         return;
@@ -120,16 +147,14 @@ export function eraseCommand(reporter: Reporter) {
         throw new UsageError('There is no terminal to confirm on', 'Pass --yes, or --dry-run.');
       if (!yes && !(await confirm(QUESTIONS[erasure.action])))
         throw new UsageError('That was not confirmed', 'Nothing changed.');
-      const receipt = await erasure.apply(reason);
+      const { id: receipt, reason: kept } = await erasure.apply(reason);
+      if (kept !== null && kept !== reason)
+        reporter.warn(
+          { receipt },
+          'The reason quotes values that the receipt must not keep, so it has [erased] there.',
+        );
       reporter.info({ receipt }, `Done. Its receipt, which target-scd status lists, is number ${receipt}.`);
-      const left = vacuum ? await erasure.vacuum() : [];
-      if (left.length === 0) return;
-      const problem = `The erasure is committed, but bytes of it may remain in the database's files: ${left.join('; ')}`;
-      throw new TargetError(
-        ExitCode.Failure,
-        problem,
-        'Run the same command again once that has ended, or as a role that has the right.',
-      );
+      if (vacuum) await vacuumAfter(erasure, reporter);
     });
   });
 }

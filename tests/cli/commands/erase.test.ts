@@ -1,7 +1,7 @@
 import { ONE, ONE_LATER, TWO_LATER, live, users, withHistory } from '../../erasure/support.js';
 import { serverTest } from '../../support/database.js';
-import { state } from '../../support/singer.js';
-import { MONDAY } from '../../support/target.js';
+import { state, stream, text } from '../../support/singer.js';
+import { MONDAY, freshTarget } from '../../support/target.js';
 
 const BY_EMAIL = ['erase', 'users', '--where', `email=${ONE.email}`];
 const BOTH = [live(ONE_LATER), live(TWO_LATER)];
@@ -37,6 +37,24 @@ test('it warns when nothing matches', async () => {
   const target = await withHistory();
   const { stderr } = await target.command(['erase', 'users', '--where', 'email=ONE@example.com', '--dry-run']);
   expect(stderr).toContain(`Nothing stored in ${target.schema}.users matches`);
+});
+
+test('it warns where later loads can bring the person back, and when it masks the reason', async () => {
+  const target = freshTarget();
+  target.distributes = false;
+  await target.createSchema('CREATE TABLE hosts (id inet PRIMARY KEY)');
+  await target.load([
+    ...stream('hosts', { id: text, email: text }).records([{ id: '10.0.0.1', email: ONE.email }]),
+    ...stream('visits', { email: text }, { key: [] }).records([{ email: ONE.email }]),
+  ]);
+  const args = ['erase', 'hosts', 'visits', '--where', `email=${ONE.email}`, '--reason', 'for 10.0.0.1', '--yes'];
+  const { code, stderr } = await target.command(args);
+
+  expect(code).toBe(0);
+  expect(stderr).toContain('visits has no key, so this is one-off');
+  expect(stderr).toContain('Only Postgres can compare values of column id');
+  expect(stderr).toContain('The reason quotes values');
+  expect(stderr).not.toMatch(/one@|10\.0\.0\.1/);
 });
 
 test.each([
