@@ -1,9 +1,13 @@
+import { UsageError } from '../common/errors.js';
+import type { StreamSettings } from '../config/types.js';
 import { pages } from '../postgres/cursor.js';
 import type { Database } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
+import { label } from '../tables/names.js';
 import type { RecordValues } from '../tables/record-values.js';
 import type { Table } from '../tables/table.js';
 import { type KeyHasher, readHashers } from './key-hasher.js';
+import { decidingColumns } from './replacements.js';
 
 /** The JSON that replaces a value, by its index in `table.loaded`. */
 export type Redaction = ReadonlyMap<number, string>;
@@ -29,13 +33,20 @@ export class ErasureGate {
   }
 }
 
-function toRedaction({ loaded }: Table, stored: string): Redaction {
+function toRedaction(table: Table, settings: StreamSettings, stored: string): Redaction {
   const byColumn = new Map(Object.entries(JSON.parse(stored) as Record<string, string>));
-  return new Map(loaded.flatMap(({ name }, index) => (byColumn.has(name) ? [[index, byColumn.get(name)!]] : [])));
+  const deciding = decidingColumns(settings).find((name) => byColumn.has(name));
+  if (deciding !== undefined) {
+    throw new UsageError(
+      `Column ${deciding} of ${label(table)} is redacted in some rows, so it cannot decide which rows are deleted`,
+      'Take it out of refresh_scope or deleted_at_field, or erase those rows whole.',
+    );
+  }
+  return new Map(table.loaded.flatMap(({ name }, index) => (byColumn.has(name) ? [[index, byColumn.get(name)!]] : [])));
 }
 
 /** Undefined if nothing of the table was erased. Call it in a transaction. */
-export async function readGate(db: Database, table: Table, secret: string | undefined) {
+export async function readGate(db: Database, table: Table, settings: StreamSettings, secret: string | undefined) {
   const lists: Watchlist[] = [];
   const redactions = new Map<string, Redaction>();
   for (const hasher of await readHashers(db, table, secret)) {
@@ -45,7 +56,7 @@ export async function readGate(db: Database, table: Table, secret: string | unde
     const query = sql`SELECT key_hash, redaction FROM ${db.meta('erased_keys')} WHERE hasher_id = ${hasher.id}`;
     for await (const { rows } of pages(db.session, query)) {
       for (const [hash, stored] of rows) {
-        if (stored && !redactions.has(stored)) redactions.set(stored, toRedaction(table, stored));
+        if (stored && !redactions.has(stored)) redactions.set(stored, toRedaction(table, settings, stored));
         keys.set(hash!, stored ? redactions.get(stored)! : 'erased');
       }
     }

@@ -145,3 +145,15 @@ test.each(['id', 'at', 'gone', 'region', '_sdc_deleted_at'])('%s cannot be overw
   await target.load(stream('users', { id: integer, at: dateTime, gone: boolean, region: text }).records([]));
   await expect(erase(target, 'users', { key: 'id=1', set })).rejects.toThrow('cannot be overwritten');
 });
+
+test('a redacted column cannot become the scope, where its rows would delete each other', async () => {
+  const target = freshTarget({ max_delete_ratio: 1 });
+  await target.load(users.records([ONE, TWO_LATER]));
+  await erase(target, 'users', { key: ['id=1', 'id=2'], set: 'plan' });
+
+  await expect(target.load(users.refresh(1, [ONE]), { settings: { refresh_scope: ['plan'] } })).rejects.toMatchObject({
+    exitCode: 2,
+    message: expect.stringContaining('Take it out of refresh_scope'),
+  });
+  expect(await target.rows('users')).toStrictEqual([ONE, TWO_LATER].map((row) => live({ ...row, plan: null })));
+});
