@@ -1,6 +1,7 @@
 // Commands that read a history take no writer's lock, so loads and migrations go on beside them.
 import { UsageError } from '../common/errors.js';
 import { readRelation } from '../postgres/catalog.js';
+import { LOCK_ONLY_HERE } from '../postgres/citus.js';
 import type { Database } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
@@ -17,6 +18,7 @@ export async function inSnapshot<T>(db: Database, found: TableEntry, work: (entr
   // A widening rewrites a table, which then looks empty to an older snapshot. LOCK waits for it, and takes none.
   const locks = tables.map((table) => sql`LOCK ${table} IN ACCESS SHARE MODE`);
   return db.session.transaction(async () => {
+    if (db.hasCitus) db.session.defer(LOCK_ONLY_HERE);
     await db.session.script(locks);
     return work((await readEntries(db, sql`id = ${found.id}`))[0]!);
   }, 'read only');

@@ -24,6 +24,8 @@ export interface CatalogIndex {
 
 /** How Citus spreads a table's rows. */
 export interface Distribution {
+  /** The table that it is of, as SQL. */
+  of: string;
   column: string;
   /** As in a column's definition: a domain by its own name, and with its collation. */
   exactType: string;
@@ -63,6 +65,7 @@ const BENEATH_DOMAINS = sql`
 export function relationQuery({ hasCitus }: Database, { schema, name }: { schema: string; name: string }): Sql {
   const distribution = sql`(
     SELECT json_build_object(
+      'of', c.oid::regclass::text,
       'column', a.attname,
       'exactType', format_type(a.atttypid, a.atttypmod) ||
         CASE WHEN a.attcollation = t.typcollation THEN '' ELSE ' COLLATE ' || a.attcollation::regcollation END,

@@ -9,6 +9,9 @@ export function distribute(table: Sql, column: string, colocateWith?: Sql): Sql 
 /** Has Citus keep a copy of a table on every node. */
 export const replicate = (table: Sql): Sql => sql`SELECT create_reference_table(${table.inlined()})`;
 
+/** For the transaction. A LOCK that Citus passes on to the workers takes their snapshots before it waits. */
+export const LOCK_ONLY_HERE = sql`SET LOCAL citus.enable_ddl_propagation = off`;
+
 export const undistribute = (table: Sql): Sql => sql`SELECT undistribute_table(${table.inlined()})`;
 
 /** For a table that had rows. Citus leaves a copy of them on the coordinator, where no erasure would find it. */

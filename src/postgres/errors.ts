@@ -42,10 +42,15 @@ const REMEDIES = new Map<string, string>([
 export const isDatabaseError = (error: unknown, ...states: string[]): error is pg.DatabaseError =>
   error instanceof pg.DatabaseError && (states.length === 0 || states.includes(error.code ?? ''));
 
-const raisedByTrigger = (error: pg.DatabaseError) => error.routine === 'exec_stmt_raise';
+// An error that Citus passes on from a worker keeps its text and context, but not its routine.
+const raisedByTrigger = (error: pg.DatabaseError) =>
+  error.routine === 'exec_stmt_raise' ||
+  error.code === 'P0001' ||
+  /^PL\/pgSQL function .* at RAISE$/m.test(error.where ?? '');
 
 /** Row-level security refuses a row with the same SQLSTATE as a missing grant. */
-const refusedByPolicy = (error: pg.DatabaseError) => error.routine === 'ExecWithCheckOptions';
+const refusedByPolicy = (error: pg.DatabaseError) =>
+  error.routine === 'ExecWithCheckOptions' || error.message.startsWith('new row violates row-level security');
 
 /** Whether a row's values are at fault: bad data, a constraint, a size limit, a policy, or a trigger's veto. */
 export const isDataError = (error: unknown): error is pg.DatabaseError =>

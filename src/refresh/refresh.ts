@@ -2,6 +2,7 @@ import { UsageError } from '../common/errors.js';
 import type { StreamSettings } from '../config/types.js';
 import type { History } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
+import { isDataError } from '../postgres/errors.js';
 import type { Run } from '../postgres/runs.js';
 import type { Sql } from '../postgres/sql.js';
 import type { Declaration } from '../tables/declaration.js';
@@ -10,7 +11,7 @@ import type { Table } from '../tables/table.js';
 import { HeldKeys, scopeColumns } from './holds.js';
 import { KeyTrail } from './key-trail.js';
 import { type Memory, VERSIONS_KEPT, saveMemory, withNewKeys, withRunDiscounted, withoutKeys } from './memory.js';
-import { SeenKeys, type SentKeys } from './seen-keys.js';
+import { SeenKeys, type SentKeys, halves } from './seen-keys.js';
 import { settle } from './settle.js';
 import { NO_SHORTFALL, type Shortfall, type Written, keyedShortfall, keylessShortfall } from './shortfall.js';
 import type { StreamWatch } from './stream-watch.js';
@@ -84,8 +85,15 @@ export class Refresh {
 
   /** Call it before the records' rows are written, so that no row is ever both loaded and held. */
   async noteSent(table: Table, keys: SentKeys): Promise<void> {
-    if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
-    if (this.#mayDelete) await (await this.#seenKeys(table)).add(table, keys);
+    try {
+      if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
+      if (this.#mayDelete) await (await this.#seenKeys(table)).add(table, keys);
+    } catch (error) {
+      // An enum or a domain can refuse a key. Its record is refused when it is written, and the others go on.
+      if (!isDataError(error)) throw error;
+      if (keys.count === 1) this.lostKey = true;
+      else for (const half of halves(keys)) await this.noteSent(table, half);
+    }
   }
 
   /** For the transaction that wrote some rows. Call `committed` once that is done. */

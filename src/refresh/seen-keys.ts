@@ -1,4 +1,4 @@
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy-buffer.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import type { Round } from '../tables/merge.js';
@@ -10,6 +10,22 @@ import { WorkTable, wireColumns } from '../tables/work-tables.js';
 export interface SentKeys {
   buffer: CopyBuffer;
   count: number;
+}
+
+export function halves({ buffer, count }: SentKeys): SentKeys[] {
+  const first = Math.ceil(count / 2);
+  let middle = 0;
+  for (let row = 0; row < first; row++) {
+    const fields = buffer.view.getInt16(middle);
+    middle += 2;
+    for (let field = 0; field < fields; field++) middle += 4 + Math.max(0, buffer.view.getInt32(middle));
+  }
+  const part = (start: number, end: number, rows: number) => {
+    const out = new CopyBuffer(end - start);
+    out.appendFrom(buffer, start, end);
+    return { buffer: out, count: rows };
+  };
+  return [part(0, middle, first), part(middle, buffer.length, count - first)];
 }
 
 /** The keys that a run has carried: a row for each record, and one more for each row that a record added or revived. */

@@ -15,7 +15,7 @@ interface Found extends TableName {
   historyRelation: Relation | undefined;
 }
 
-export type Leader = Pick<Table, 'ref' | 'distributedBy' | 'isReference'>;
+export type Leader = Pick<Table, 'distributedBy' | 'isReference'>;
 
 /** Whether each row is on more than one node. */
 export const hasCopies = ({ isReference, distributedBy }: Leader) => isReference || distributedBy?.replicated === true;
@@ -88,17 +88,15 @@ export function checkLoadable(table: Table, relation: Relation): void {
 }
 
 /** Statements that put the empty table `ref` beside its leader, if that is distributed. */
-export function colocate(
-  ref: Sql,
-  { ref: leader, distributedBy, isReference }: Leader,
-  naming: 'name' | 'slot',
-): Sql[] {
+export function colocate(ref: Sql, { distributedBy, isReference }: Leader, naming: 'name' | 'slot'): Sql[] {
   if (isReference) return [replicate(ref)];
   if (!distributedBy) return [];
   const { exactType, codec } = distributedBy;
   const [column, type] = [sql.id(distributedBy[naming]), sql.raw(exactType)];
   // Citus colocates only columns of one type and collation, and to it a domain is not the type beneath.
   const retype = sql`ALTER TABLE ${ref} ALTER ${column} TYPE ${type} USING ${column}::${type}`;
+  // When a table was dropped, its history leads.
+  const leader = sql.raw(distributedBy.of);
   return [...(exactType === codec.wireType ? [] : [retype]), distribute(ref, distributedBy[naming], leader)];
 }
 

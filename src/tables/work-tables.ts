@@ -66,9 +66,8 @@ export class WorkTable {
 }
 
 /** For a work table that stays on Citus's coordinator, wherever its table is. */
-export const onCoordinator = ({ id, ref }: Table): WorkTable['table'] => ({
+export const onCoordinator = ({ id }: Table): WorkTable['table'] => ({
   id,
-  ref,
   distributedBy: undefined,
   isReference: false,
 });

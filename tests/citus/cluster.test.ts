@@ -8,7 +8,7 @@ import { startPostgres } from '../support/postgres.js';
 import { findPostgres } from '../support/programs.js';
 import { integer, span, state, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
-import { citusTest, crowd, inTwoParts, localTarget, user, users } from './support.js';
+import { byId, citusTest, crowd, inTwoParts, localTarget, user, users } from './support.js';
 
 citusTest('several loaders write different tables at once', async () => {
   const target = freshTarget({ load_method: 'scd2', batch_size_rows: 10 });
@@ -73,7 +73,7 @@ function programsHaveCitus() {
   afterAll(() => Promise.all(nodes.map((node) => node.stop())));
 
   async function loaded() {
-    const target = freshTarget({ database_url: nodes[0].url, load_method: 'scd2', max_delete_ratio: 1 });
+    const target = freshTarget({ database_url: nodes[0].url, load_method: 'scd2', max_delete_ratio: 1, ...byId });
     await target.load(users.refresh(1, crowd()), { at: MONDAY });
     const counts = () =>
       ask(`SELECT name, count(*), count(_sdc_deleted_at) FROM ${target.schema}.users GROUP BY name ORDER BY name`);

@@ -284,6 +284,41 @@ describe('a table that the user distributed', () => {
     expect(await versionsOf(target, 1000)).toHaveLength(2);
   });
 
+  citusTest('keeps the columns and views that the user adds', async () => {
+    const target = localTarget({ ...scd2, ...byId });
+    await target.load(users.refresh(1, [user(1), user(2)]), { at: MONDAY });
+    await target.sql(
+      `ALTER TABLE users ADD note text DEFAULT 'new'`,
+      'ALTER TABLE users ADD seen_at timestamptz DEFAULT now()',
+      'ALTER TABLE users ADD loud text GENERATED ALWAYS AS (upper(name)) STORED',
+      `UPDATE users SET note = 'mine'`,
+      'CREATE VIEW live AS SELECT id, loud, note FROM users WHERE _sdc_deleted_at IS NULL AND seen_at IS NOT NULL',
+    );
+    await target.load(users.refresh(2, [user(1, 'b'), user(3, 'c')]), { at: TUESDAY });
+    expect(await target.sql('SELECT * FROM live ORDER BY id')).toEqual([
+      ['1', 'B', 'mine'],
+      ['3', 'C', 'new'],
+    ]);
+  });
+
+  citusTest(
+    'with a check that raises on a worker has the row rejected, and its value kept out of the log',
+    async () => {
+      const target = localTarget({ on_invalid_record: 'reject' });
+      await target.createSchema(
+        `CREATE FUNCTION fits(name text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+         IF name <> 'a' THEN RAISE invalid_name USING MESSAGE = name; END IF;
+         RETURN true;
+       END $$`,
+        'CREATE TABLE users (id bigint PRIMARY KEY, name text CHECK (fits(name)))',
+        distribute,
+      );
+      const { streams, logs } = await target.load(users.records([user(1), user(2, 'private')]));
+      expect(streams).toMatchObject([{ inserted: 1, rejected: 1 }]);
+      expect(logs.join()).not.toContain('private');
+    },
+  );
+
   citusTest('with its whole schema is refused before any write', async () => {
     const target = localTarget(scd2);
     await target.createSchema(`SELECT citus_schema_distribute('${target.schema}')`);

@@ -52,6 +52,8 @@ test.each([
   ['inet', '10.0.0.1/32', ['"10.0.0.1"'], ['"10.0.0.2"']],
 ])('a key in a %s column that someone else made is dropped', async (type, typed, same, others) => {
   const target = lenient();
+  // The loader refuses a table that is distributed by an inet.
+  if (type === 'inet') target.distributes = false;
   await target.createSchema(`CREATE TABLE things (id ${type} PRIMARY KEY)`);
   await target.load(withKeys(text, same.slice(0, 1)));
   expect(await erase(target, 'things', { key: `id=${typed}` })).toMatchObject({ keys: 1, rows: 1 });

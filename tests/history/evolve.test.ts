@@ -1,3 +1,4 @@
+import { unlessCitus } from '../support/distribution.js';
 import { dateTime, integer, number, stream, text } from '../support/singer.js';
 import { FRIDAY, MONDAY, THURSDAY, TUESDAY, WEDNESDAY } from '../support/target.js';
 import { ADA, BOB, HistoryTarget, tombstone, users, version } from './support.js';
@@ -55,7 +56,8 @@ describe('columns', () => {
     ]);
   });
 
-  test('a key that widens in the middle of a run keeps its timeline', async () => {
+  // Citus cannot widen the column that it distributes by.
+  unlessCitus()('a key that widens in the middle of a run keeps its timeline', async () => {
     const [before, after] = [integer, text].map((id) => usersWith({ id, updated_at: dateTime }));
     const ada = (id, name, updated_at) => ({ id, name, updated_at });
     const target = await loaded({ updated_at: 'updated_at' }, before.records([ada(1, 'a', MONDAY)]));

@@ -89,6 +89,7 @@ serverTest('a widening that commits as a read begins hides no version', async ()
   await target.load(users.records([ADA]), { at: MONDAY });
   const history = sql.id(target.schema, 'users__history');
   const session = await openSession();
+  session.isolateDdl();
   let reading;
   await session.transaction(async () => {
     await session.script([sql`ALTER TABLE ${history} ALTER name TYPE varchar(10)`]);

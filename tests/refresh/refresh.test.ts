@@ -1,3 +1,4 @@
+import { unlessCitus } from '../support/distribution.js';
 import { dateTime, integer, span, state, stream, text, toText } from '../support/singer.js';
 import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
 import { bookmark, closed, crashing, loadedTarget, plain, plant, plants, stamped, without } from './support.js';
@@ -236,7 +237,8 @@ describe('whether it finished', () => {
     expect(await stamped(target)).toStrictEqual([3]);
   });
 
-  test('a new SCHEMA that widens the key keeps the keys that were sent', async () => {
+  // Citus cannot widen the column that it distributes by.
+  unlessCitus()('a new SCHEMA that widens the key keeps the keys that were sent', async () => {
     const wider = stream('plants', { id: text, name: text });
     const target = await loadedTarget([1, 2, 3]);
     await target.load([...plants.records([plant(1)], 2), ...wider.refresh(2, [{ id: '3' }, { id: 'x' }])]);

@@ -23,8 +23,10 @@ function schemasIn(messages) {
     });
 }
 
-/** `config`, with each stream of `messages` distributed by the first column of its key, unless it says otherwise. */
+/** `config`, with each stream of `messages` distributed by a column of its key, unless it says otherwise. */
 export function withDistribution(config, messages) {
+  // A server that the test started for itself has no Citus.
+  if (!String(config.database_url).includes(new URL(process.env.TEST_CITUS_URL).host)) return config;
   let settings;
   try {
     settings = resolveSettings(config, { env: {}, log: silentLog, hasConfig: true });
@@ -35,7 +37,7 @@ export function withDistribution(config, messages) {
   for (const { stream, key_properties: declared } of schemasIn(messages)) {
     if (typeof stream !== 'string') continue;
     const { keyProperties, distributeBy } = settings.forStream(stream);
-    const key = [keyProperties ?? declared ?? []].flat();
+    const key = [keyProperties ?? declared ?? []].flat().sort();
     if (!distributeBy) choices.set(stream, choices.get(stream)?.filter((column) => key.includes(column)) ?? key);
   }
   const streams = new Map(Object.entries(config.streams ?? {}));

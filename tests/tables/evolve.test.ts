@@ -1,3 +1,4 @@
+import { unlessCitus } from '../support/distribution.js';
 import { boolean, date, dateTime, integer, number, object, span, state, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
 import { columnTypes, failure, sending, stored, withField } from './support.js';
@@ -84,7 +85,8 @@ const ids = (...values) => values.map((id) => `{"id":${id}}`);
 const deleted = async (target) =>
   (await target.sql('SELECT id FROM t WHERE _sdc_deleted_at IS NOT NULL ORDER BY id')).flat();
 
-test.each([
+// Citus cannot widen the column that it distributes by.
+unlessCitus().each([
   ['a value', [...numbered.records(ids(1, 2), 2), state({ n: 1 }), ...numbered.refresh(2, ids(HUGE, 4))]],
   ['a SCHEMA', [...numbered.records(ids(1, 2), 2), ...worded.refresh(2, ids('"x"', '"4"'))]],
 ])('when %s widens the key in the middle of a refresh, keys sent before it still count', async (_, messages) => {
@@ -97,7 +99,8 @@ test.each([
   ]);
 });
 
-test('held deletes outlive a widening of the key, less the keys that came back', async () => {
+// Citus cannot widen the column that it distributes by.
+unlessCitus()('held deletes outlive a widening of the key, less the keys that came back', async () => {
   const target = freshTarget({ require_confirmation: true, pipeline: 'nightly' });
   await target.load(numbered.refresh(1, ids(1, 2, 3, 4)), { at: MONDAY });
   const { run, streams } = await target.load(numbered.records(ids(1, 2)), {

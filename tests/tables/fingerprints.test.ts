@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { sql } from '../../src/postgres/sql.js';
 import { FingerprintSet } from '../../src/tables/fingerprint-set.js';
 import { openSession, ownServerTest, serverSettings } from '../support/database.js';
+import { onCitus, unlessCitus } from '../support/distribution.js';
 import { startPostgres } from '../support/postgres.js';
 import { dateTime, integer, number, object, span, stream, text } from '../support/singer.js';
 import { FRIDAY, MONDAY, THURSDAY, TUESDAY, Target, WEDNESDAY, freshTarget } from '../support/target.js';
@@ -233,7 +234,10 @@ describe('changes by hand', () => {
     [`UPDATE users SET name = 'edited' WHERE id = 1`, true],
     ['UPDATE users SET _sdc_deleted_at = now() WHERE id = 1', true],
     [`DELETE FROM users WHERE id = 1; INSERT INTO users (id, name) VALUES (1, 'other')`, true],
-    ['UPDATE users SET id = 3 WHERE id = 1; DELETE FROM users WHERE id = 3; VACUUM FULL FREEZE users', true],
+    // Citus refuses to change the value that it distributes by.
+    ...(onCitus
+      ? []
+      : [['UPDATE users SET id = 3 WHERE id = 1; DELETE FROM users WHERE id = 3; VACUUM FULL FREEZE users', true]]),
     ['TRUNCATE users', false],
     [`TRUNCATE users; INSERT INTO users (id, name) VALUES (1, 'other')`, false],
     ['DROP TABLE users', false],
@@ -269,7 +273,8 @@ describe('keys', () => {
     expect(await stored()).toStrictEqual([live(record)]);
   });
 
-  test('a key that widens during a refresh loses no skipped row and no change', async () => {
+  // Citus cannot widen the column that it distributes by.
+  unlessCitus()('a key that widens during a refresh loses no skipped row and no change', async () => {
     const { target, load } = await loadedTable([ann, bob]);
     const huge = '{"id":99999999999999999999,"name":"Huge"}';
 

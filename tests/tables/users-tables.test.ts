@@ -1,4 +1,5 @@
 import { serverTest } from '../support/database.js';
+import { onCitus, unlessCitus } from '../support/distribution.js';
 import { dateTime, integer, number, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, freshTarget } from '../support/target.js';
 import { columnTypes, failure, prepared, rejects, sending, stored, withField } from './support.js';
@@ -74,7 +75,8 @@ test.each([
   expect(await stored(target)).toStrictEqual(values);
 });
 
-test('added columns, indexes, views and triggers go on working', async () => {
+// Citus allows no trigger, no added identity column and no unique index without the column that it distributes by.
+unlessCitus()('added columns, indexes, views and triggers go on working', async () => {
   const target = freshTarget();
   const t = withField(text);
   await target.load(
@@ -226,17 +228,34 @@ test.each([
   ]);
 });
 
+test.each([
+  ['an enum', TYPES[0]],
+  ['a domain', `CREATE DOMAIN mood AS text CHECK (VALUE LIKE 'c%')`],
+])('a key that %s refuses does not keep the others from leaving a hold', async (_, type) => {
+  const target = await prepared([type, 'CREATE TABLE t (id mood PRIMARY KEY)'], { ...REJECT, pipeline: 'default' });
+  const sent = (...ids) => byName.records(ids.map((id) => ({ id, v: 1 })));
+  await target.load(sent('calm', 'cross'), { at: MONDAY });
+  await target.load(sent('calm'), { at: TUESDAY, settings: { full_refresh: true, require_confirmation: true } });
+  expect(await target.sql('SELECT c0 FROM scd_held_1')).toStrictEqual([['cross']]);
+
+  const { streams } = await target.load(sent('calm', 'glad', 'cross'), { at: TUESDAY });
+  expect(streams).toMatchObject([{ rejected: 1, unchanged: 2 }]);
+  expect(await target.sql('SELECT c0 FROM scd_held_1')).toStrictEqual([]);
+});
+
 serverTest('row-level security applies to the load, and a row that its policy refuses is rejected', async () => {
   const target = freshTarget(REJECT);
   const role = `${target.schema}_role`;
   await target.createSchema(
-    `CREATE ROLE ${role}`,
+    `CREATE ROLE ${role} LOGIN`,
     `GRANT ALL ON SCHEMA ${target.schema} TO ${role}`,
     `CREATE SCHEMA ${target.metadataSchema} AUTHORIZATION ${role}`,
     'CREATE TABLE t (id bigint PRIMARY KEY, v text, _sdc_deleted_at timestamptz)',
     'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
     `CREATE POLICY ours ON t USING (v <> 'theirs')`,
     `GRANT ALL ON t TO ${role}`,
+    // Only its owner can distribute a table.
+    ...(onCitus ? [`SELECT create_distributed_table('t', 'id')`] : []),
     `INSERT INTO t VALUES (9, 'theirs')`,
   );
   const options = { env: { PGOPTIONS: `-c role=${role}` } };
