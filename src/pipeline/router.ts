@@ -142,7 +142,9 @@ export class Router {
 
   #judge(stream: StreamLoad, tapSucceeded: boolean): Promise<void> {
     return this.committer.run(async () => {
-      // Ctrl-C ends the tap too, and Node reports the pipe that closed before a signal that came with it or earlier.
+      // Ctrl-C ends the tap too, and Node can report the closed pipe a poll ahead of a signal that came before it.
+      // The first wait only ends this turn of the event loop; the second spans that poll.
+      await setImmediate();
       await setImmediate();
       if (!stream.refresh.judged) await stream.judge({ broken: this.isBroken(), tapSucceeded });
     });

@@ -1,5 +1,7 @@
-import { plain, plant, plants } from '../refresh/support.js';
-import { state } from '../support/singer.js';
+import { stat } from 'node:fs/promises';
+import { setImmediate } from 'node:timers';
+import { loadedTarget, plain, plant, plants, stamped } from '../refresh/support.js';
+import { state, toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 
 test('messages of an unknown type are skipped, with one warning', async () => {
@@ -24,4 +26,21 @@ test('an ACTIVATE_VERSION of a stream with no SCHEMA touches no table', async ()
 
   expect(states).toStrictEqual(['{"done":true}']);
   expect(await target.rows('plants')).toStrictEqual([{ ...plant(1), _sdc_deleted_at: null }]);
+});
+
+test('a signal that Node reports a turn after the end of input still breaks the refresh', async () => {
+  const target = await loadedTarget([1, 2]);
+  const stop = new AbortController();
+  let onState;
+  const committed = new Promise((resolve) => (onState = resolve));
+  async function* input() {
+    yield toText([...plain([2]), state({ id: 2 })]);
+    await committed;
+    // Like a pipe, it ends while the event loop polls.
+    await stat('.');
+    setImmediate(() => setImmediate(() => stop.abort(new Error('stopped'))));
+  }
+
+  await expect(target.load(input(), { fullRefresh: true, signal: stop.signal, onState })).rejects.toThrow('stopped');
+  expect(await stamped(target)).toStrictEqual([]);
 });
