@@ -1,9 +1,10 @@
 import { Kind } from '../singer/json-scan.js';
+import { stringAt } from '../singer/json-text.js';
 import type { FieldEncoder } from './field-encoder.js';
 import type { RecordValues } from './record-values.js';
 
 const MAX_REMEMBERED = 100_000;
-const LOOKS_BARE = /^(-?\d[\d.eE+-]*|true|false)$/;
+const LOOKS_BARE = /^(-?\d[\d.eE+-]*|-?Infinity|NaN|true|false|[[{].*)$/s;
 
 /** A text key that may be sent as `1` or as `"1"` would make one row of the two. This watches for that in a run. */
 export class MixedKeyWatch {
@@ -12,7 +13,7 @@ export class MixedKeyWatch {
 
   static isNeededFor({ column, field }: FieldEncoder): boolean {
     const kinds = field?.kinds ?? 0;
-    return column.type === 'text' && (kinds & Kind.String) !== 0 && (kinds & (Kind.Number | Kind.Boolean)) !== 0;
+    return column.type === 'text' && (kinds & Kind.String) !== 0 && (kinds & ~(Kind.String | Kind.Null)) !== 0;
   }
 
   constructor(readonly part: FieldEncoder) {}
@@ -20,8 +21,8 @@ export class MixedKeyWatch {
   check(values: RecordValues): void {
     const { index } = this.part;
     const quoted = values.kind(index) === Kind.String;
-    const trim = quoted ? 1 : 0;
-    const text = values.bytes.toString('latin1', values.starts[index]! + trim, values.ends[index]! - trim);
+    const [start, end] = [values.starts[index]!, values.ends[index]!];
+    const text = quoted ? stringAt(values.bytes, start, end) : values.bytes.toString('utf8', start, end);
     if (!LOOKS_BARE.test(text)) return;
     // Past what can be remembered, any mix of the two forms could be a clash.
     const full = this.#quoted.size >= MAX_REMEMBERED;

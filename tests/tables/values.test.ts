@@ -204,6 +204,8 @@ test.each([
   [text, [{ id: 'a\0' }], "could become another row's key"],
   [dateTime, [{ id: '2024-03-10T06:30:00.0000001Z' }], "could become another row's key"],
   [{ type: ['string', 'integer'] }, [{ id: 1 }, { id: '1' }], 'with and without quotes'],
+  [{}, [{ id: { a: 'é' } }, { id: '{"a":"é"}' }], 'with and without quotes'],
+  [{}, [{ id: '[1]' }, { id: [1] }], 'with and without quotes'],
 ])('a key of %j refuses %j', async (id, rows, problem) => {
   await expect(freshTarget().load(stream('t', { id }).records(rows))).rejects.toThrow(problem);
 });
