@@ -1,5 +1,7 @@
 // Random stories of loads and migrations, against the model. MODEL_STORIES and MODEL_SEED ask for more, or others.
+// They need a server: a story connects dozens of times, and PGlite starts afresh for each.
 import fc from 'fast-check';
+import { serverTest } from '../support/database.js';
 import { dateTime, integer, stream, text, toText } from '../support/singer.js';
 import { FIELDS, Model } from './model.js';
 import { HistoryTarget, MODES, version } from './support.js';
@@ -156,7 +158,7 @@ class Telling {
   }
 }
 
-test(
+serverTest(
   'the table, its history and its feed are those of the model after every step',
   async () => {
     const property = fc.asyncProperty(story, async (told) => {
@@ -169,7 +171,7 @@ test(
   TIMEOUT,
 );
 
-test(
+serverTest(
   'a replay from any point adds no version to keys whose updated_at always rises',
   async () => {
     const rising = fc.record({ id: between(1, 4), a: sometimes(value), b: sometimes(value) });
