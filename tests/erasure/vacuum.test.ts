@@ -219,13 +219,13 @@ ownServerTest('another role is told what stays, and a superuser finishes with th
   const { url, target, mark, vacuum, markedFiles } = await newDatabase('loader');
   await loadPerson(target, mark);
   await run(url, ANALYZE);
+  expect(await markedFiles()).not.toStrictEqual([]);
 
   expect(await vacuum()).toStrictEqual([
     expect.stringContaining('samples of _scd.rejects, which is now empty'),
     expect.stringContaining('samples in pg_statistic, because only its owner'),
     expect.stringContaining('samples in pg_statistic_ext_data, because only its owner'),
   ]);
-  expect(await markedFiles()).toHaveLength(1);
   expect(await vacuum({ settings: { database_url: url } })).toStrictEqual([]);
   expect(await markedFiles()).toStrictEqual([]);
 });
