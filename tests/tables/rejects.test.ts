@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { onCitus } from '../support/distribution.js';
 import { integer, object, span, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, freshTarget, tempFile } from '../support/target.js';
 import { failure, prepared, rejects, sending, stored, withField } from './support.js';
@@ -14,18 +15,24 @@ test.each([
     [
       'CREATE TABLE known AS SELECT generate_series(1, 9) AS n',
       'ALTER TABLE known ADD UNIQUE (n)',
+      ...(onCitus ? [`SELECT create_reference_table('known')`, `SELECT create_distributed_table('t', 'id')`] : []),
       'ALTER TABLE t ADD FOREIGN KEY (v) REFERENCES known (n) INITIALLY DEFERRED',
     ],
     '23503',
   ],
-  [
-    'a trigger',
-    [
-      `CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no %', NEW.v; END$$`,
-      'CREATE TRIGGER veto BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.v > 9) EXECUTE FUNCTION veto()',
-    ],
-    'P0001',
-  ],
+  // Citus distributes no table that has a trigger.
+  ...(onCitus
+    ? []
+    : [
+        [
+          'a trigger',
+          [
+            `CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no %', NEW.v; END$$`,
+            'CREATE TRIGGER veto BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.v > 9) EXECUTE FUNCTION veto()',
+          ],
+          'P0001',
+        ],
+      ]),
 ])('a row that %s refuses is rejected alone, and its value is not told', async (_, statements, code) => {
   const target = await prepared([CHECKED, ...statements], { ...REJECT, load_method: 'scd2' });
   const { logs, streams } = await target.load(sending(integer, [1, 2, 4711, 4, 5]));
