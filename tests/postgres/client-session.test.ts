@@ -20,7 +20,7 @@ describe('a broken connection', () => {
 
   async function terminate(pid) {
     const other = await openSession();
-    await other.query(sql`SELECT pg_terminate_backend(${pid})`);
+    await other.query(sql`SELECT pg_terminate_backend(${pid}::integer)`);
     await other.close();
   }
 
