@@ -38,6 +38,22 @@ citusTest('a row that was edited or removed by hand on a worker is loaded again,
   expect(await target.sql('SELECT name, count(*) FROM users GROUP BY name')).toEqual([['a', '1100']]);
 });
 
+citusTest('erase --vacuum takes the bytes out of the shards, and says that it could not check', async () => {
+  const target = freshTarget({ load_method: 'scd2' });
+  await target.load(users.records([user(1, 'erased-name'), ...crowd().slice(1, 20)]));
+  const shardsWithIt = (table) =>
+    target.sql(
+      `SELECT run_command_on_workers('CHECKPOINT')`,
+      `SELECT count(*) FILTER (WHERE result::integer > 0) FROM run_command_on_shards('${table}',
+         $$SELECT position('erased-name'::bytea IN pg_read_binary_file(pg_relation_filepath('%s')))$$)`,
+    );
+  const found = async () => [await shardsWithIt('users'), await shardsWithIt('users__history')].flat(2);
+  expect(await found()).toEqual(['1', '1']);
+  const { stderr } = await target.command(['erase', 'users', '--key', 'id=1', '--vacuum', '--yes']);
+  expect(stderr).toContain('each worker needs VACUUM FULL pg_statistic');
+  expect(await found()).toEqual(['0', '0']);
+});
+
 /** These crash a worker, so they start a cluster of their own, from server programs that have Citus. */
 function programsHaveCitus() {
   const config = join(findPostgres() ?? '', 'pg_config');

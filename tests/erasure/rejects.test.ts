@@ -4,9 +4,8 @@ import { integer, stream, text, toText } from '../support/singer.js';
 import { freshTarget, tempFile } from '../support/target.js';
 import { ONE, TWO, KEEP_REJECTS, erase, live, rejected, users } from './support.js';
 
-async function loaded(messages, ...statements) {
+async function loaded(messages) {
   const target = freshTarget(KEEP_REJECTS);
-  await target.createSchema(...statements);
   await target.load(messages);
   return target;
 }
@@ -63,7 +62,11 @@ describe('a key that Postgres itself refused does not stop an erasure', () => {
       { id: '10.0.0.1', email: ONE.email },
       { id, email: ONE.email },
     ]);
-    const target = await loaded(records, `CREATE TABLE hosts (id ${type} PRIMARY KEY)`);
+    const target = freshTarget(KEEP_REJECTS);
+    // The loader refuses a table that is distributed by an inet.
+    if (type === 'inet') target.distributes = false;
+    await target.createSchema(`CREATE TABLE hosts (id ${type} PRIMARY KEY)`);
+    await target.load(records);
     expect(await erase(target, 'hosts', { where: `email=${ONE.email}` })).toMatchObject({ rows: 1, rejects: 1 });
     expect(await rejected(target)).toStrictEqual([]);
   });

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { serverTest } from '../support/database.js';
+import { onCitus } from '../support/distribution.js';
 import { integer, span, state, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY } from '../support/target.js';
 import { ADA, BOB, HistoryTarget, users, version } from './support.js';
@@ -18,6 +19,7 @@ test('the documented point-in-time join looks versions up by index', async () =>
   await target.load(orders.records([{ id: 7, status: 'paid' }]), { at: TUESDAY });
   await target.sql(
     'CREATE TABLE payments (id integer, order_id bigint, paid_at timestamptz)',
+    ...(onCitus ? [`SELECT create_distributed_table('payments', 'order_id', colocate_with => 'orders')`] : []),
     `INSERT INTO payments VALUES (1, 7, '${MONDAY}'), (2, 7, '${TUESDAY}'), (3, 7, '2020-01-01')`,
     'ANALYZE payments, orders__history',
   );
