@@ -1,4 +1,5 @@
-import { isObject, mergeSettings, nest } from './merge.js';
+import { isObject } from '../common/is-object.js';
+import { mergeSettings, nest } from './merge.js';
 import { memberSchema, streamSchema, type SettingSchema } from './schema.js';
 
 /** The members that dotted `parts` name under `parent`; undefined if they do not lead to a value. */

@@ -1,6 +1,7 @@
 import { UsageError } from '../common/errors.js';
+import { isObject } from '../common/is-object.js';
 import { nestDottedStreams } from './dotted-streams.js';
-import { isObject, mergeSettings, nest } from './merge.js';
+import { mergeSettings, nest } from './merge.js';
 import { propertiesOf, settingsSchema, typesOf, type SettingSchema } from './schema.js';
 
 export const VARIABLE_PREFIX = 'TARGET_SCD_';

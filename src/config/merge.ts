@@ -1,7 +1,5 @@
+import { isObject } from '../common/is-object.js';
 import { memberSchema, propertiesOf, type SettingSchema } from './schema.js';
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** `{ a: { b: value } }` for the path a, b. */
 export const nest = (path: string[], value: unknown) =>

@@ -1,4 +1,4 @@
-import { isObject } from './merge.js';
+import { isObject } from '../common/is-object.js';
 import { memberSchema, typesOf, type SettingSchema } from './schema.js';
 
 export interface UnknownKey {

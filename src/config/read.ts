@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { UsageError } from '../common/errors.js';
+import { isObject } from '../common/is-object.js';
 import { readEnvironment } from './environment.js';
-import { isObject, mergeSettings } from './merge.js';
+import { mergeSettings } from './merge.js';
 import { settingsSchema } from './schema.js';
 
 const FROM_ENVIRONMENT = 'ENV';

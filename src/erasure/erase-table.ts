@@ -1,10 +1,10 @@
 import { DatabaseFailure, UsageError } from '../common/errors.js';
 import type { Settings } from '../config/types.js';
 import { findColumn } from '../postgres/catalog.js';
+import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { dropHold } from '../refresh/holds.js';
-import { countOf } from '../refresh/missing.js';
 import type { Literal } from '../tables/literal.js';
 import { label } from '../tables/names.js';
 import type { TableEntry } from '../tables/registry.js';

@@ -1,7 +1,8 @@
 import type { Database } from '../postgres/database.js';
 import { instantText } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type TableEntry, lockEntry } from '../tables/registry.js';
+import type { TableEntry } from '../tables/registry.js';
+import { lockEntry } from '../tables/writer-lock.js';
 import { type ErasureCounts, type ErasureRequest, type Plan, TableErasure } from './erase-table.js';
 import { Reason } from './reason.js';
 import { vacuumAway } from './vacuum.js';

@@ -1,5 +1,6 @@
 // Rejects are lines of JSON. To match them as a table's rows are matched, their values are first given column types.
 import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { copyInto } from '../postgres/copy-in.js';
 import { pages } from '../postgres/cursor.js';
 import type { Database } from '../postgres/database.js';
 import { isDataError } from '../postgres/errors.js';
@@ -12,7 +13,6 @@ import { Misfit } from '../tables/codecs/codec.js';
 import { codecFor } from '../tables/codecs/index.js';
 import { RecordValues } from '../tables/record-values.js';
 import type { TableEntry } from '../tables/registry.js';
-import { copyInto } from '../tables/stage.js';
 import { type Column, type Table, slotted } from '../tables/table.js';
 import { WorkTable, onCoordinator, wireColumns } from '../tables/work-tables.js';
 import type { Filter } from './filter.js';

@@ -1,8 +1,8 @@
 // Whom a filter means in one table: their keys, and the rows, versions and rejects that are theirs.
 import { findColumn } from '../postgres/catalog.js';
+import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { countOf } from '../refresh/missing.js';
 import type { TableEntry } from '../tables/registry.js';
 import { type Side, named, slotList, slotted, valueList } from '../tables/table.js';
 import { WorkTable, valueColumns } from '../tables/work-tables.js';

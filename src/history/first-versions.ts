@@ -1,10 +1,10 @@
 // The first load of an empty table has nothing to compare with, so its history is copied in like its rows.
 import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { type Batch, type BatchRow, FIELDS_OFFSET, withPayload } from '../tables/batch.js';
 import { timestampValue } from '../tables/codecs/times.js';
-import { copyInto } from '../tables/stage.js';
 import type { History } from './history.js';
 import { type Writer, horizon } from './versioning.js';
 import { versionColumns } from './versions.js';

@@ -10,7 +10,7 @@ import type { Lines } from '../singer/lines.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { type Batch, type BatchRow, FIELDS_OFFSET, type Source, takeBuffer } from '../tables/batch.js';
 import type { FingerprintSet } from '../tables/fingerprint-set.js';
-import { InvalidRecord } from '../tables/key-encoder.js';
+import { InvalidRecord } from '../tables/invalid-record.js';
 import { shortHash } from '../tables/key-hash.js';
 import type { Reject } from '../tables/rejects.js';
 import type { RunContext } from './context.js';

@@ -3,8 +3,9 @@ import { type Log, silentLog } from '../common/log.js';
 import { resolveSettings } from '../config/resolve.js';
 import type { Settings } from '../config/types.js';
 import { withDatabase } from '../postgres/database.js';
-import { finishRun, forgetOldRejects, startRun } from '../postgres/runs.js';
+import { finishRun, startRun } from '../postgres/runs.js';
 import { Bookmarks } from '../refresh/bookmarks.js';
+import { forgetOldRejects } from '../tables/rejects.js';
 import { Committer } from './committer.js';
 import { RunContext } from './context.js';
 import { type Input, InputFailed, chunksOf, holding } from './input.js';
@@ -48,7 +49,7 @@ export async function load(
 export function loadWith(input: Input, settings: Settings, options: LoadOptions): Promise<Summary> {
   const { log = silentLog } = options;
   return withDatabase(settings, { log, access: 'load' }, async (db) => {
-    await forgetOldRejects(db, log);
+    await forgetOldRejects(db);
     return loadRun(new RunContext(db, await startRun(db, settings), settings, log), input, options);
   });
 }

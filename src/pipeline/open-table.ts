@@ -14,11 +14,12 @@ import { hasCopies } from '../tables/distribution.js';
 import { evolveTable } from '../tables/evolve.js';
 import { type Fingerprinter, Fingerprints, fingerprinter } from '../tables/fingerprints.js';
 import { label, tableNameFor } from '../tables/names.js';
-import { type TableEntry, lockTable, saveDocument } from '../tables/registry.js';
+import { type TableEntry, saveDocument } from '../tables/registry.js';
 import { RowEncoder } from '../tables/row-encoder.js';
 import { survey } from '../tables/survey.js';
 import { warnOfLocalTimes } from '../tables/takeover.js';
 import { type Upkeep, tendWorkTables } from '../tables/upkeep.js';
+import { lockTable } from '../tables/writer-lock.js';
 import type { RunContext } from './context.js';
 
 /** A stream's table, ready for records of its latest SCHEMA. */

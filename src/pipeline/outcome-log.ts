@@ -1,4 +1,5 @@
-import { WHY_BROKEN, WHY_HELD, WHY_NOT_FULL, counted, howToApply } from '../refresh/explanations.js';
+import { counted } from '../common/counted.js';
+import { WHY_BROKEN, WHY_HELD, WHY_NOT_FULL, howToApply } from '../refresh/explanations.js';
 import { type Outcome, type Refresh, deletesMissingRows } from '../refresh/refresh.js';
 import type { NotFull } from '../refresh/verdict.js';
 import type { RunContext } from './context.js';

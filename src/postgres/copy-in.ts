@@ -1,5 +1,8 @@
 import type pg from 'pg';
 import copyStreams from 'pg-copy-streams';
+import { type Sql, sql } from './sql.js';
+
+export const copyInto = (target: Sql) => sql`COPY ${target} FROM STDIN (FORMAT binary)`;
 
 const ignore = () => undefined;
 

@@ -1,4 +1,3 @@
-import type { Log } from '../common/log.js';
 import type { Settings } from '../config/types.js';
 import type { Database } from './database.js';
 import { lockClass, lockForTransaction } from './locks.js';
@@ -43,15 +42,6 @@ function forgetOldRuns(db: Database, pipeline: string): Sql {
           SELECT run FROM ${holds} UNION SELECT last_run FROM ${db.meta('tables')}
           UNION ${connectedRuns(db)} UNION ${latestWhereHeld}))
       FOR UPDATE SKIP LOCKED)`;
-}
-
-/** A source that sends another bad record in each run would otherwise fill the table. */
-export async function forgetOldRejects({ session, meta }: Database, log: Log): Promise<void> {
-  const { count } = await session.query(sql`
-    DELETE FROM ${meta('rejects')} WHERE id IN (
-      SELECT id FROM ${meta('rejects')} WHERE rejected_at < now() - make_interval(days => ${DAYS_KEPT})
-      FOR UPDATE SKIP LOCKED)`);
-  if (count > 0) log.warn({ dropped: count }, `Dropped ${count} rejects that last came over ${DAYS_KEPT} days ago.`);
 }
 
 export function startRun(db: Database, { pipeline, effectiveAt }: Settings): Promise<Run> {

@@ -28,8 +28,6 @@ export const WHY_HELD: Record<HoldReason, string> = {
   'end-not-reached': 'nothing confirms that the tap finished, and it did not reach the rows that came last before',
 };
 
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
-
 export const finalizeCommand = (run: number, reason: HoldReason) =>
   `target-scd finalize --run ${run}${reason === 'guard' ? ' --force' : ''}`;
 

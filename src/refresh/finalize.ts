@@ -1,14 +1,16 @@
 import { UsageError } from '../common/errors.js';
 import { findStored } from '../history/history.js';
+import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { connectedRuns, findRun } from '../postgres/runs.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
-import { type TableEntry, lockEntry, readEntries, takeMark } from '../tables/registry.js';
+import { type TableEntry, readEntries, takeMark } from '../tables/registry.js';
 import { followDistribution } from '../tables/upkeep.js';
+import { lockEntry } from '../tables/writer-lock.js';
 import { HeldKeys, countHeld, dropHold, readHolds, scopeColumns } from './holds.js';
 import { afterApplying, memoryOf, saveMemory } from './memory.js';
-import { countOf, deleteKeys, deleteRows, fromEarlierRuns } from './missing.js';
+import { deleteKeys, deleteRows, fromEarlierRuns } from './missing.js';
 import { noteRefresh } from './settle.js';
 import { guardStops } from './verdict.js';
 

@@ -1,11 +1,12 @@
 // Deletes that wait for `finalize`. A table has one hold at most.
+import { copyInto } from '../postgres/copy-in.js';
+import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { columnName } from '../tables/names.js';
-import { copyInto } from '../tables/stage.js';
 import { type Side, type Table, sameKey, slotList, slotted, valueList } from '../tables/table.js';
 import { WorkTable, valueColumns, wireColumns } from '../tables/work-tables.js';
-import { type Deletion, countOf, fromEarlierRuns } from './missing.js';
+import { type Deletion, fromEarlierRuns } from './missing.js';
 import type { SentKeys } from './seen-keys.js';
 import type { GuardTerms, HoldReason } from './verdict.js';
 

@@ -1,6 +1,7 @@
 // Which live rows a refresh did not carry, and deleting them.
 import { type History, instant } from '../history/history.js';
 import { recordDeletes } from '../history/versions.js';
+import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { Fingerprints } from '../tables/fingerprints.js';
@@ -20,10 +21,6 @@ import { WorkTable, valueColumns } from '../tables/work-tables.js';
 
 const [stored, seen] = [named('stored'), slotted('seen')];
 const isLive = ({ deletedAt }: Table) => sql`${stored(deletedAt)} IS NULL`;
-
-export async function countOf({ session }: Database, rows: Sql): Promise<number> {
-  return (await session.script([sql`SELECT count(*) FROM ${rows}`]))[0]!.rows[0]!.count as number;
-}
 
 /** Whether a row's values in `scope` occur together in `extract`, which is the rest of a query over `carried`. */
 function inScope({ key }: Table, scope: Column[], side: Side, extract: Sql): Sql {

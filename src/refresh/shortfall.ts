@@ -1,19 +1,12 @@
 // What a full refresh lacks, measured for the guard, with the means to apply or hold it. Tables with a key and tables
 // without one differ only here.
+import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Column, SYNC_STARTED_AT, type Table, named } from '../tables/table.js';
 import { HeldKeys, type HoldTerms } from './holds.js';
 import type { Memory } from './memory.js';
-import {
-  type Deletion,
-  type Search,
-  countOf,
-  deleteKeys,
-  deleteRows,
-  findMissing,
-  fromEarlierRuns,
-} from './missing.js';
+import { type Deletion, type Search, deleteKeys, deleteRows, findMissing, fromEarlierRuns } from './missing.js';
 import type { SeenKeys } from './seen-keys.js';
 
 export interface Shortfall {

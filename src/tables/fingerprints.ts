@@ -3,13 +3,13 @@
 import xxhash from 'xxhash-wasm';
 import { partOf } from '../common/byte-views.js';
 import { COPY_HEADER_BYTES } from '../postgres/copy-buffer.js';
+import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
 import { FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
 import type { Round } from './merge.js';
-import { copyInto } from './stage.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
 import { WorkTable, valueColumns } from './work-tables.js';
 

@@ -1,7 +1,7 @@
 // Which nested objects become columns of their own, and under which names. Both follow the Meltano SDK.
+import { isObject } from '../common/is-object.js';
 import type { Flattening } from '../config/types.js';
 import type { JsonSchema } from '../singer/messages.js';
-import { isObject } from './json-schema.js';
 
 /** Meltano abbreviates a long name's parts from the left: `billing_address` becomes `ba`. */
 export function flatName(path: string[], { separator, maxKeyLength }: Flattening): string {

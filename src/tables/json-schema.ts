@@ -1,4 +1,5 @@
 // Reads what a JSON Schema, of any draft from 04 on, says about the type of a value.
+import { isObject } from '../common/is-object.js';
 import { Kind } from '../singer/json-scan.js';
 import type { JsonSchema } from '../singer/messages.js';
 import { TIME, TIMESTAMPTZ, commonType, isInteger } from './types.js';
@@ -28,9 +29,6 @@ const TYPE_OF_FORMAT = new Map<unknown, string>([
   ['singer.decimal', 'numeric'],
   ['x-singer.decimal', 'numeric'],
 ]);
-
-export const isObject = (value: unknown): value is JsonSchema =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function findAnchor(node: unknown, name: string): unknown {
   if (typeof node !== 'object' || node === null) return undefined;

@@ -3,20 +3,10 @@ import { Kind } from '../singer/json-scan.js';
 import { replaced } from '../singer/json-text.js';
 import { Misfit } from './codecs/codec.js';
 import { truncated } from './codecs/times.js';
+import { InvalidRecord } from './invalid-record.js';
 import { hashKey } from './key-hash.js';
 import type { RecordValues } from './record-values.js';
 import type { Column } from './table.js';
-
-/** A record that cannot be loaded. Neither text quotes a value. */
-export class InvalidRecord extends Error {
-  constructor(
-    readonly column: string | undefined,
-    readonly problem: string,
-    readonly remedy: string,
-  ) {
-    super(problem);
-  }
-}
 
 /** Writes a record's key, which is its first values, as COPY fields. */
 export class KeyEncoder {

@@ -1,8 +1,6 @@
 // `_scd.tables`: which stream owns which table, and which of its columns are ours.
-import { DatabaseFailure, UsageError } from '../common/errors.js';
+import { UsageError } from '../common/errors.js';
 import type { Database } from '../postgres/database.js';
-import { SqlState, isDatabaseError } from '../postgres/errors.js';
-import { lockForSession, tryLockForSession } from '../postgres/locks.js';
 import { type Run, instantText, nextRunNumber } from '../postgres/runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type TableName, label } from './names.js';
@@ -82,30 +80,3 @@ export async function takeMark(db: Database, id: number): Promise<number> {
 
 export const saveDocument = ({ meta }: Database, id: number, column: 'history' | 'refresh', document: object | null) =>
   sql`UPDATE ${meta('tables')} SET ${sql.id(column)} = ${document && JSON.stringify(document)} WHERE id = ${id}`;
-
-/** Makes this connection the table's one writer, until it ends. */
-export async function lockTable(db: Database, table: TableName): Promise<void> {
-  const lock = ['table', table.schema, table.name];
-  const [tried] = await db.session.script([tryLockForSession(...lock)]);
-  if (tried!.rows[0]!.taken) return;
-  db.log.info({ table: label(table) }, `Waiting for another target-scd, which is writing table ${label(table)}.`);
-  try {
-    await db.session.script([lockForSession(...lock)]);
-  } catch (error) {
-    if (!isDatabaseError(error, SqlState.LockNotAvailable, SqlState.Deadlock)) throw error;
-    const outcome =
-      error.code === SqlState.Deadlock
-        ? 'and it waits for a table that this one has'
-        : `and it did not end within lock_timeout (${db.lockTimeoutSeconds} s)`;
-    throw new DatabaseFailure(
-      `Another target-scd is writing table ${label(table)}, ${outcome}`,
-      'Run again when it has ended, or raise lock_timeout.',
-    );
-  }
-}
-
-/** The entry as it is once no one else can change it. */
-export async function lockEntry(db: Database, entry: TableEntry): Promise<TableEntry> {
-  await lockTable(db, entry);
-  return (await readEntries(db, sql`id = ${entry.id}`))[0]!;
-}

@@ -8,6 +8,8 @@ import type { TableEntry } from './registry.js';
 import { stageRows } from './stage.js';
 import { type Column, type Table, slotted, valueList } from './table.js';
 
+const DAYS_KEPT = 90;
+
 export interface Reject {
   lineNumber: number;
   reason: string;
@@ -25,6 +27,15 @@ export async function storeReject({ session, meta }: Database, entry: TableEntry
     ON CONFLICT (table_id, digest) DO UPDATE
     SET (run, line_number, reason, line, times, rejected_at) =
         (excluded.run, excluded.line_number, excluded.reason, excluded.line, earlier.times + 1, now())`);
+}
+
+/** A source that sends another bad record in each run would otherwise fill the table. */
+export async function forgetOldRejects({ session, meta, log }: Database): Promise<void> {
+  const { count } = await session.query(sql`
+    DELETE FROM ${meta('rejects')} WHERE id IN (
+      SELECT id FROM ${meta('rejects')} WHERE rejected_at < now() - make_interval(days => ${DAYS_KEPT})
+      FOR UPDATE SKIP LOCKED)`);
+  if (count > 0) log.warn({ dropped: count }, `Dropped ${count} rejects that last came over ${DAYS_KEPT} days ago.`);
 }
 
 /** Whether the key of a refused row is itself a value of its type. For an enum or the like, only Postgres can say. */

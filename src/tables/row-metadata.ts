@@ -3,7 +3,7 @@ import { newMoment, readMoment } from '../common/iso-time.js';
 import { stringAt } from '../singer/json-text.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { timestampValue, writeTimestamp } from './codecs/times.js';
-import { InvalidRecord } from './key-encoder.js';
+import { InvalidRecord } from './invalid-record.js';
 import type { Column } from './table.js';
 
 const EXTRACTED_AT = '_sdc_extracted_at';

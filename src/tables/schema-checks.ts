@@ -1,6 +1,7 @@
 // Ajv, for the little of a JSON Schema that a column's type does not already check.
+import { isObject } from '../common/is-object.js';
 import type { JsonSchema } from '../singer/messages.js';
-import { KIND_OF_TYPE, isObject, resolveRef } from './json-schema.js';
+import { KIND_OF_TYPE, resolveRef } from './json-schema.js';
 import { compile } from './validator.js';
 
 /** Says which rule a value breaks, in words from the schema alone. */

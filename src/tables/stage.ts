@@ -1,4 +1,5 @@
 // Gets a batch into Postgres: into a staging table, or straight into a table that needs no merge.
+import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
@@ -19,8 +20,6 @@ export interface Staged {
   /** Some row keeps stored values. */
   partial: boolean;
 }
-
-export const copyInto = (target: Sql) => sql`COPY ${target} FROM STDIN (FORMAT binary)`;
 
 export function createStage(db: Database, table: Table, columns: Column[]): WorkTable {
   const stage = new WorkTable(db, table, 'stage');

@@ -1,8 +1,8 @@
 // Ajv, set up for the schemas that taps write.
 import { createRequire } from 'node:module';
 import type { Ajv2019, ValidateFunction } from 'ajv/dist/2019.js';
+import { isObject } from '../common/is-object.js';
 import type { JsonSchema } from '../singer/messages.js';
-import { isObject } from './json-schema.js';
 
 const FROM_PYTHON = new Map([
   ['\\A', '(?<![^])'],

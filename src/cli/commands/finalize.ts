@@ -1,6 +1,7 @@
+import { counted } from '../../common/counted.js';
 import { ExitCode } from '../../common/errors.js';
 import { sql } from '../../postgres/sql.js';
-import { WHY_HELD, counted, howToApply } from '../../refresh/explanations.js';
+import { WHY_HELD, howToApply } from '../../refresh/explanations.js';
 import { finalize } from '../../refresh/finalize.js';
 import { readHolds } from '../../refresh/holds.js';
 import { Exit, connected, subcommand, wholeNumber } from '../command.js';

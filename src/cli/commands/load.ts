@@ -1,10 +1,10 @@
 import { fstatSync, openSync } from 'node:fs';
 import type { Command } from 'commander';
+import { counted } from '../../common/counted.js';
 import { ExitCode, UsageError } from '../../common/errors.js';
 import type { Input } from '../../pipeline/input.js';
 import { type LoadOptions, loadWith } from '../../pipeline/load.js';
 import type { Summary } from '../../pipeline/summary.js';
-import { counted } from '../../refresh/explanations.js';
 import { Exit, interruption, settingsOf } from '../command.js';
 import { fileChunks } from '../file-chunks.js';
 import type { Reporter } from '../output/reporter.js';
