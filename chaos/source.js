@@ -15,7 +15,7 @@ export const STREAMS = [
 ];
 
 /** Each day some rows change and some are new. Others go, and half of those return the day after. */
-export function rowsOf({ size }, rows, day) {
+function rowsOf({ size }, rows, day) {
   const isGone = (id) => day > 0 && (id % 53 === day || (id % 106 < day && id % 106 > 0));
   return span(1, size(rows) + day * 60)
     .filter((id) => !isGone(id))

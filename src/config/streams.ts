@@ -6,7 +6,7 @@ import { streamSchema } from './schema.js';
 import type { Flattening, StreamSettings } from './types.js';
 import { DEFAULTS, type Written, type WrittenStream } from './written.js';
 
-interface Run {
+interface RunOptions {
   fullRefresh: boolean;
   defaultSchema: string | undefined;
 }
@@ -25,7 +25,7 @@ function flattening(written: WrittenStream): Flattening | undefined {
   };
 }
 
-function resolveStream(shared: Written, own: WrittenStream, run: Run, where: string): StreamSettings {
+function resolveStream(shared: Written, own: WrittenStream, run: RunOptions, where: string): StreamSettings {
   const written = merge(shared, own);
   const setting = { ...DEFAULTS, ...written };
   const settings: StreamSettings = {
@@ -57,7 +57,7 @@ function resolveStream(shared: Written, own: WrittenStream, run: Run, where: str
 }
 
 /** Checks the settings of every stream that can be known before the input is read, and gives `forStream`. */
-export function streamResolver(written: Written, run: Run): (stream: string) => StreamSettings {
+export function streamResolver(written: Written, run: RunOptions): (stream: string) => StreamSettings {
   const entries = new Map(Object.entries(written.streams ?? {}));
   const globs = [...entries]
     .filter(([name]) => /[*?[{]/.test(name))

@@ -14,21 +14,21 @@ export interface Writer {
 }
 
 /** An `updated_at` further ahead than this is not believed. One such record would make all that follow it late. */
-export const LEEWAY_MILLIS = 24 * 60 * 60 * 1000;
+const LEEWAY_MILLIS = 24 * 60 * 60 * 1000;
 
 export const horizon = (loadTime: string) =>
   `${new Date(Date.parse(loadTime) + LEEWAY_MILLIS).toISOString().slice(0, -1)}${loadTime.slice(-4)}`;
 
 const [staged, stored] = [slotted('staged'), named('stored')];
 
-export interface Circumstances {
+export interface VersioningOptions {
   /** No record is late, and each change is at the load time. */
   lastWord: boolean;
   /** Undefined if this run stored every row. */
   moved: MovedKeys | undefined;
 }
 
-export function versioning(history: History, { loadTime }: Writer, { lastWord, moved }: Circumstances): Versioning {
+export function versioning(history: History, { loadTime }: Writer, { lastWord, moved }: VersioningOptions): Versioning {
   const { table, updatedAt } = history;
   const goesByUpdatedAt = updatedAt !== undefined && !lastWord;
   const last = history.version('last');

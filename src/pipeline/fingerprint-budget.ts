@@ -1,5 +1,5 @@
 /** At ten bytes each. A larger table's other rows are compared in Postgres, which is slower and as right. */
-export const MAX_FINGERPRINTS = 12_000_000;
+const MAX_FINGERPRINTS = 12_000_000;
 
 interface Holder {
   known: { capacity: number } | undefined;

@@ -16,7 +16,7 @@ const isPiece = (value: unknown): value is Piece => typeof value === 'string' ||
  * Keeps a stream as it is while `work` gets ready to read it, and closes it afterwards. Left alone, a stream that
  * fails would end the whole program, and Node would throw away the output of a child process that has exited.
  */
-export async function holding<T>(input: Input, work: () => Promise<T>): Promise<T> {
+export async function keepingIntact<T>(input: Input, work: () => Promise<T>): Promise<T> {
   if (!(input instanceof Readable)) return work();
   for (const event of ['error', 'readable']) input.on(event, () => undefined);
   try {

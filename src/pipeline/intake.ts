@@ -31,7 +31,7 @@ const ROW_OVERHEAD_BYTES = 200;
 const KEY_WEIGHT = 6;
 const MAX_UNDECLARED_WARNINGS = 20;
 
-const halves = new DataView(new ArrayBuffer(8));
+const fingerprintHalves = new DataView(new ArrayBuffer(8));
 
 export class Intake {
   /** The stored fingerprints, once they are worth reading. */
@@ -92,8 +92,11 @@ export class Intake {
     const start = buffer.length;
     values.readFirst(record.bytes, record.start, key.columns.length);
     const keyHash = key.tryWriteRow(values, buffer);
-    halves.setBigUint64(0, fingerprint);
-    if (keyHash === undefined || !this.known!.match(shortHash(keyHash), halves.getInt32(0), halves.getInt32(4))) {
+    fingerprintHalves.setBigUint64(0, fingerprint);
+    if (
+      keyHash === undefined ||
+      !this.known!.match(shortHash(keyHash), fingerprintHalves.getInt32(0), fingerprintHalves.getInt32(4))
+    ) {
       buffer.length = start;
       return false;
     }

@@ -8,7 +8,7 @@ import { Bookmarks } from '../refresh/bookmarks.js';
 import { forgetOldRejects } from '../tables/rejects.js';
 import { Committer } from './committer.js';
 import { RunContext } from './context.js';
-import { type Input, InputFailed, chunksOf, holding } from './input.js';
+import { type Input, InputFailed, chunksOf, keepingIntact } from './input.js';
 import { Router } from './router.js';
 import type { Summary } from './summary.js';
 
@@ -42,7 +42,7 @@ export async function load(
 ): Promise<Summary> {
   const { log = silentLog, env = process.env, fullRefresh, effectiveAt } = options;
   const context = { env, log, hasConfig: settings !== undefined, fullRefresh, effectiveAt };
-  return holding(input, () => loadWith(input, resolveSettings(settings ?? {}, context), options));
+  return keepingIntact(input, () => loadWith(input, resolveSettings(settings ?? {}, context), options));
 }
 
 /** `load`, for a caller that has resolved the settings. */

@@ -35,7 +35,7 @@ export class Router {
   readonly #budget = new FingerprintBudget();
   readonly #unknownTypes = new Set<string>();
 
-  /** `checkStopped` throws once the run must stop. `isBroken` says whether what comes now may still confirm a refresh. */
+  /** `checkStopped` throws once the run must stop. Once `isBroken` is true, nothing that comes confirms a refresh. */
   constructor(
     readonly context: RunContext,
     readonly committer: Committer,

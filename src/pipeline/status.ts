@@ -3,7 +3,7 @@ import { findStored } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
 import { connectedRuns, instantText } from '../postgres/runs.js';
 import { sql } from '../postgres/sql.js';
-import { WHY_HELD, finalizeCommand } from '../refresh/explanations.js';
+import { WHY_HELD, commandToApply } from '../refresh/explanations.js';
 import { countHeld, readHolds } from '../refresh/holds.js';
 import { label } from '../tables/names.js';
 import { type TableEntry, readEntries } from '../tables/registry.js';
@@ -58,7 +58,7 @@ async function tableStatus(db: Database, entry: TableEntry, receipts: Receipt[])
     ...rows[0]!,
     held,
     held_because: hold && held > 0 ? WHY_HELD[hold.reason] : null,
-    apply_with: hold && held > 0 ? finalizeCommand(hold.run, hold.reason) : null,
+    apply_with: hold && held > 0 ? commandToApply(hold.run, hold.reason) : null,
     erasures: receipts.flatMap((receipt) => {
       const tables = receipt.tables.filter((counted) => counted.table === label(entry));
       return tables.length > 0 ? { ...receipt, tables } : [];

@@ -22,12 +22,12 @@ export interface Database {
   lockTimeoutSeconds: number;
 }
 
-interface Visit {
+interface OpenOptions {
   log: Log;
   access: 'load' | 'use';
 }
 
-async function open(session: Session, settings: Settings, { log, access }: Visit): Promise<Database> {
+async function open(session: Session, settings: Settings, { log, access }: OpenOptions): Promise<Database> {
   const { metadataSchema, lockTimeoutSeconds } = settings;
   const { rows } = await session.query<Pick<Database, 'hasCitus' | 'allowsTemporaryTables'>>(sql`
     SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
@@ -48,19 +48,19 @@ async function open(session: Session, settings: Settings, { log, access }: Visit
 /** Connects, brings the bookkeeping up to date, and disconnects after `work`. Only a load creates anything. */
 export async function withDatabase<T>(
   settings: Settings,
-  visit: Visit,
+  options: OpenOptions,
   work: (db: Database) => Promise<T>,
 ): Promise<T> {
   const { connection, lockTimeoutSeconds } = settings;
-  if (visit.access === 'use' && connection.kind === 'embedded' && !existsSync(connection.path)) {
+  if (options.access === 'use' && connection.kind === 'embedded' && !existsSync(connection.path)) {
     throw new UsageError(
       `There is no embedded database in ${connection.path}`,
       'Give this command the same --config as the load, or run it in the same folder.',
     );
   }
-  const session = await connect(connection, { lockTimeoutSeconds, log: visit.log });
+  const session = await connect(connection, { lockTimeoutSeconds, log: options.log });
   try {
-    return await work(await open(session, settings, visit));
+    return await work(await open(session, settings, options));
   } catch (error) {
     throw explain(error);
   } finally {

@@ -3,14 +3,12 @@ import { DatabaseFailure } from '../common/errors.js';
 
 export const SqlState = {
   NodeUnreachable: '08006',
-  NotSupported: '0A000',
   UniqueViolation: '23505',
   NotNullViolation: '23502',
   ReadOnly: '25006',
   Deadlock: '40P01',
   InsufficientPrivilege: '42501',
   DuplicateTable: '42P07',
-  InvalidTableDefinition: '42P16',
   DiskFull: '53100',
   LockNotAvailable: '55P03',
   Cancelled: '57014',

@@ -28,8 +28,8 @@ export const WHY_HELD: Record<HoldReason, string> = {
   'end-not-reached': 'nothing confirms that the tap finished, and it did not reach the rows that came last before',
 };
 
-export const finalizeCommand = (run: number, reason: HoldReason) =>
+export const commandToApply = (run: number, reason: HoldReason) =>
   `target-scd finalize --run ${run}${reason === 'guard' ? ' --force' : ''}`;
 
 export const howToApply = (run: number, reason: HoldReason) =>
-  `If they are really gone from the source, run this with the same settings: ${finalizeCommand(run, reason)}`;
+  `If they are really gone from the source, run this with the same settings: ${commandToApply(run, reason)}`;

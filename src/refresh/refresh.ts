@@ -13,7 +13,7 @@ import { KeyTrail } from './key-trail.js';
 import { type Memory, VERSIONS_KEPT, saveMemory, withNewKeys, withRunDiscounted, withoutKeys } from './memory.js';
 import { SeenKeys, type SentKeys, halves } from './seen-keys.js';
 import { settle } from './settle.js';
-import { NO_SHORTFALL, type Shortfall, type Written, keyedShortfall, keylessShortfall } from './shortfall.js';
+import { NO_SHORTFALL, type Shortfall, type RecordCounts, keyedShortfall, keylessShortfall } from './shortfall.js';
 import type { StreamWatch } from './stream-watch.js';
 import { type Evidence, type HoldReason, type Verdict, judge } from './verdict.js';
 
@@ -121,7 +121,7 @@ export class Refresh {
   async conclude(
     subject: Subject,
     end: Pick<Evidence, 'broken' | 'tapSucceeded'>,
-    written: Written,
+    written: RecordCounts,
     alsoApply: () => Promise<void>,
   ) {
     const { db, settings, run, watch, trail } = this;
@@ -162,7 +162,11 @@ export class Refresh {
     });
   }
 
-  #measure({ table, history, suspects }: Subject, seen: SeenKeys | undefined, written: Written): Promise<Shortfall> {
+  #measure(
+    { table, history, suspects }: Subject,
+    seen: SeenKeys | undefined,
+    written: RecordCounts,
+  ): Promise<Shortfall> {
     const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), written };
     if (!seen) return keylessShortfall(this.db, extract, this.#memory);
     return keyedShortfall(this.db, { ...extract, history, suspects }, seen, this.#hasHold);

@@ -21,8 +21,7 @@ export interface Settlement {
   hasHold: boolean;
 }
 
-export const removesMissingRows = ({ loadMethod, hardDelete }: StreamSettings) =>
-  hardDelete || loadMethod === 'overwrite';
+const removesMissingRows = ({ loadMethod, hardDelete }: StreamSettings) => hardDelete || loadMethod === 'overwrite';
 
 export const noteRefresh = ({ meta }: Database, table: Table, loadTime: string): Sql =>
   sql`UPDATE ${meta('tables')} SET last_refresh_at = ${loadTime} WHERE id = ${table.id}`;

@@ -31,7 +31,7 @@ export const NO_SHORTFALL: Shortfall = {
 };
 
 /** What the run's records did. */
-export interface Written {
+export interface RecordCounts {
   inserted: number;
   deleted: number;
 }
@@ -39,7 +39,7 @@ export interface Written {
 export interface Extract {
   table: Table;
   scope: Column[];
-  written: Written;
+  written: RecordCounts;
 }
 
 export async function keyedShortfall(db: Database, extract: Extract & Search, seen: SeenKeys, hasHold: boolean) {

@@ -132,7 +132,7 @@ function writeTable(table: Table, columns: Column[], rows: Sql, removes: boolean
 }
 
 /** The statements of a merge, but for its results. They all go in one round trip, however many rounds there are. */
-export function mergeStatements(table: Table, source: Staged, plan: WorkTable, options: MergeOptions): Sql[] {
+function mergeStatements(table: Table, source: Staged, plan: WorkTable, options: MergeOptions): Sql[] {
   const { stage, columns, rounds } = source;
   const planning = planRound(table, source, options);
   const statementsFor = (round: Sql) => {

@@ -23,7 +23,7 @@ const LIFETIMES = {
 export type Role = keyof typeof LIFETIMES;
 
 /** Those that outlast a transaction. Each starts with the key's slots. */
-export const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter((role) => LIFETIMES[role] !== 'transaction');
+const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter((role) => LIFETIMES[role] !== 'transaction');
 
 export class WorkTable {
   readonly name: string;

@@ -85,7 +85,7 @@ export function printRows(pages: Pages, format: Format, omitIfNull?: string): Pr
 }
 
 /** Objects of our own making, which all have the same fields, as rows. */
-export function toPage(objects: object[]): TextResult {
+function toPage(objects: object[]): TextResult {
   const names = Object.keys(objects[0] ?? {});
   const rows = objects.map((object) => Object.values(object) as unknown[]);
   const typeOf = (i: number) => {

@@ -8,7 +8,7 @@ const SHORT_FORMS = new Map([
   ['\t', '\\t'],
 ]);
 
-export const unicodeEscape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+const unicodeEscape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 /** Text that a terminal shows and does not obey. */
 export const harmless = (text: string) =>
