@@ -1,9 +1,6 @@
 import { parseAssignment, parseCondition } from '../../src/cli/conditions.js';
-import { silentLog } from '../../src/common/log.js';
-import { resolveSettings } from '../../src/config/resolve.js';
 import { Erasure } from '../../src/erasure/erase.js';
 import { verifyHistory } from '../../src/history/verify.js';
-import { withDatabase } from '../../src/postgres/database.js';
 import { findEntry } from '../../src/tables/registry.js';
 import { integer, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, freshTarget } from '../support/target.js';
@@ -27,17 +24,12 @@ export async function withHistory(settings = {}) {
   return target;
 }
 
-function connected(target, more, work) {
-  const settings = resolveSettings(target.config(more), { env: {}, log: silentLog, hasConfig: true });
-  return withDatabase(settings, { log: silentLog, access: 'use' }, (db) => work(db, settings));
-}
-
 /**
  * What the command does, in this process. `key`, `where` and `set` are an argument or a list of them. Gives the first
  * table's counts, or with `vacuum` what that could not remove.
  */
 export function erase(target, tables, { key = [], where = [], set = [], lift = false, ...options }) {
-  return connected(target, options.settings, async (db, settings) => {
+  return target.using(async (db, settings) => {
     const entries = [];
     for (const name of [tables].flat()) entries.push(await findEntry(db, name));
     const conditions = [
@@ -49,11 +41,11 @@ export function erase(target, tables, { key = [], where = [], set = [], lift = f
     const [{ keys, rows, versions, rejects }] = await erasure.count();
     await erasure.apply(options.reason);
     return options.vacuum ? erasure.vacuum() : { keys, rows, versions, rejects };
-  });
+  }, options.settings);
 }
 
 export const brokenInvariants = (target, table) =>
-  connected(target, {}, async (db) => {
+  target.using(async (db) => {
     const findings = await verifyHistory(db, await findEntry(db, table));
     return findings.filter(({ violations }) => violations > 0);
   });

@@ -1,9 +1,6 @@
-import { silentLog } from '../../src/common/log.js';
-import { resolveSettings } from '../../src/config/resolve.js';
 import { readFeed } from '../../src/history/feed.js';
 import { migrateHistory } from '../../src/history/migrate.js';
 import { verifyHistory } from '../../src/history/verify.js';
-import { withDatabase } from '../../src/postgres/database.js';
 import { findEntry } from '../../src/tables/registry.js';
 import { dateTime, integer, stream, text } from '../support/singer.js';
 import { Target } from '../support/target.js';
@@ -36,10 +33,7 @@ export class HistoryTarget extends Target {
   }
 
   connected(work) {
-    const settings = resolveSettings(this.config(), { env: {}, log: silentLog, hasConfig: true });
-    return withDatabase(settings, { log: silentLog, access: 'use' }, async (db) =>
-      work(db, await findEntry(db, 'users')),
-    );
+    return this.using(async (db) => work(db, await findEntry(db, 'users')));
   }
 
   /** The invariants that are broken, each with its count. */

@@ -1,7 +1,8 @@
 import { jest } from '@jest/globals';
 import { Committer } from '../../src/pipeline/committer.js';
-import { closed, loadInProgress, loadedTarget, plain, plant, plants, stamped, statusOf } from '../refresh/support.js';
+import { closed, loadedTarget, plain, plant, plants, stamped, statusOf } from '../refresh/support.js';
 import { serverTest } from '../support/database.js';
+import { loadInProgress } from '../support/load-in-progress.js';
 import { integer, span, state, stream, toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 

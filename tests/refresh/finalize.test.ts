@@ -1,7 +1,8 @@
 import { serverTest } from '../support/database.js';
+import { loadInProgress } from '../support/load-in-progress.js';
 import { integer, stream } from '../support/singer.js';
 import { MONDAY, freshTarget } from '../support/target.js';
-import { closed, finalized, loadInProgress, loadedTarget, plain, plant, stamped, statusOf } from './support.js';
+import { closed, finalized, loadedTarget, plain, plant, stamped, statusOf } from './support.js';
 
 const pipeline = 'garden';
 

@@ -2,8 +2,8 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { readBatchFile } from '../../src/singer/batch-files.js';
 import { number, state, stream, text } from '../support/singer.js';
-import { freshTarget, tempFile } from '../support/target.js';
-import { failure, stored, withField } from '../tables/support.js';
+import { failure, freshTarget, tempFile } from '../support/target.js';
+import { stored, withField } from '../tables/support.js';
 
 const batch = (manifest, format = 'jsonl') => ({
   type: 'BATCH',

@@ -5,7 +5,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { silentLog } from '../../src/common/log.js';
+import { resolveSettings } from '../../src/config/resolve.js';
 import { load } from '../../src/index.js';
+import { withDatabase } from '../../src/postgres/database.js';
 import { sql } from '../../src/postgres/sql.js';
 import { connectionSettings, openSession } from './database.js';
 import { onCitus, withDistribution } from './distribution.js';
@@ -62,6 +65,12 @@ export class Target {
     } catch (error) {
       throw Object.assign(error, seen);
     }
+  }
+
+  /** Gives `work` the database and the settings as a command other than a load has them, in this process. */
+  using(work, more) {
+    const settings = resolveSettings(this.config(more), { env: {}, log: silentLog, hasConfig: true });
+    return withDatabase(settings, { log: silentLog, access: 'use' }, (db) => work(db, settings));
   }
 
   /** Starts the built command, with stdin open. `ended()` closes that and gives { code, stdout, stderr }. */
@@ -139,6 +148,13 @@ export class Target {
 }
 
 export const freshTarget = (settings) => new Target(settings);
+
+/** The error of a load that must fail. */
+export const failure = (loading) =>
+  loading.then(
+    () => Promise.reject(new Error('The load succeeded.')),
+    (error) => error,
+  );
 
 /** Days, as `rows` gives their midnights. Each also serves as a load time. */
 export const [MONDAY, TUESDAY, WEDNESDAY, THURSDAY, FRIDAY] = [2, 3, 4, 5, 6].map(

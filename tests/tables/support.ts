@@ -26,11 +26,4 @@ export async function prepared(statements, settings) {
   return target;
 }
 
-/** The error of a load that must fail. */
-export const failure = (loading) =>
-  loading.then(
-    () => Promise.reject(new Error('The load succeeded.')),
-    (error) => error,
-  );
-
 export const rejects = (target) => target.sql('SELECT line_number, reason FROM rejects ORDER BY line_number');

@@ -13,8 +13,8 @@ import {
 } from '../singer/json-arbitrary.js';
 import { hasServer } from '../support/database.js';
 import { boolean, date, dateTime, integer, number, object, stream, text } from '../support/singer.js';
-import { freshTarget } from '../support/target.js';
-import { failure, sending, stored, withField } from './support.js';
+import { failure, freshTarget } from '../support/target.js';
+import { sending, stored, withField } from './support.js';
 
 const formatted = (format) => ({ ...text, format });
 const arrayOf = (items) => ({ type: ['array', 'null'], items });
