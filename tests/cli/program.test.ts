@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, readdirSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 import { closed, loadedTarget, plain, plants, stamped } from '../refresh/support.js';
 import { state, toText } from '../support/singer.js';
 import { COMMAND, MONDAY, freshTarget, tempFile } from '../support/target.js';
@@ -20,6 +21,18 @@ test('a load prints only STATE on stdout, and its counts as JSON on stderr', asy
     deleted: 1,
   });
   expect((await target.rows('plants'))[1]).toMatchObject({ id: 2, _sdc_deleted_at: MONDAY });
+});
+
+test('a load from a named pipe ends at an error, though the tap keeps the pipe open', async () => {
+  const pipe = `${tempFile('')}.pipe`;
+  spawnSync('mkfifo', [pipe]);
+  const target = freshTarget();
+  const ending = target.command(['--input', pipe]);
+  const tap = await open(pipe, 'r+');
+  await tap.write(toText([...plain([1]), state({ id: 1 }), 'no message']));
+
+  expect(await ending.finally(() => tap.close())).toMatchObject({ code: 3, stdout: '{"id":1}\n' });
+  expect(await target.rows('plants')).toStrictEqual([{ id: 1, name: 'plant 1', _sdc_deleted_at: null }]);
 });
 
 test('bad input exits 3 with its place, and with no stack or value', async () => {

@@ -1,4 +1,5 @@
 import { fstatSync, openSync } from 'node:fs';
+import { Socket } from 'node:net';
 import type { Command } from 'commander';
 import { counted } from '../../common/counted.js';
 import { ExitCode, UsageError } from '../../common/errors.js';
@@ -80,8 +81,10 @@ function openInput(path: string | undefined): Input {
   } catch (error) {
     throw unreadable((error as NodeJS.ErrnoException).code ?? 'unknown error');
   }
-  if (fstatSync(fd).isDirectory()) throw unreadable('it is a folder');
-  return fileChunks(fd);
+  const stats = fstatSync(fd);
+  if (stats.isDirectory()) throw unreadable('it is a folder');
+  // Node cannot exit during a read of a file, and one of a pipe lasts for as long as the tap is silent.
+  return stats.isFIFO() ? new Socket({ fd, writable: false }) : fileChunks(fd);
 }
 
 export async function loadStdin(command: Command, reporter: Reporter): Promise<void> {
