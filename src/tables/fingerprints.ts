@@ -58,8 +58,14 @@ export class Fingerprints {
 
   /** Needed before a merge. A first load adds it last, which is faster than keeping it up. */
   ensureIndex(): Sql {
-    const name = sql.id(`scd_lookup_${this.table.id}`);
-    return sql`CREATE UNIQUE INDEX IF NOT EXISTS ${name} ON ${this.work.ref} (${slotList(this.table.key)})`;
+    const { table, work } = this;
+    const name = sql.id(`scd_lookup_${table.id}`);
+    const create = sql`CREATE UNIQUE INDEX IF NOT EXISTS ${name} ON ${work.ref} (${slotList(table.key)})`;
+    // Citus needs such a statement on its own, and allows no triggers.
+    if (table.distributedBy || table.isReference) return create;
+    // A key can be copied twice if a trigger dropped or removed its first row. That must not stop every later load.
+    const orStartOver = sql`BEGIN ${create}; EXCEPTION WHEN unique_violation THEN TRUNCATE ${work.ref}; ${create}; END`;
+    return sql`DO ${orStartOver.inlined()}`;
   }
 
   /** For rows that were copied straight into the table. */

@@ -255,6 +255,21 @@ describe('changes by hand', () => {
   });
 });
 
+// Citus allows no trigger.
+unlessCitus()('a first load takes a key again whose first row a trigger dropped', async () => {
+  const target = freshTarget();
+  await target.load([users.schema]);
+  await target.sql(
+    'CREATE FUNCTION drop_row() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RETURN NULL; END$$',
+    'CREATE TRIGGER nameless BEFORE INSERT ON users FOR EACH ROW WHEN (NEW.name IS NULL) EXECUTE FUNCTION drop_row()',
+  );
+  const { load, stored } = await loadedTable([{ id: 1 }, ann], { target });
+  await load([ann, bob]);
+
+  expect(await load([ann, bob])).toMatchObject({ skipped: true });
+  expect(await stored()).toStrictEqual([live(ann), live(bob)]);
+});
+
 describe('keys', () => {
   const uuid = (n) => `abcdef00-0000-4000-8000-${String(n).padStart(12, '0')}`;
 
