@@ -13,6 +13,8 @@ export class Committer {
   pendingBytes = 0;
   failure: Error | undefined;
   readonly #dirty = new Set<StreamLoad>();
+  /** In the order of their first records. Always written so, a parent goes before the rows that refer to it. */
+  readonly #streams = new Set<StreamLoad>();
   readonly #timer: NodeJS.Timeout;
   #state: Buffer | undefined;
   #tail = Promise.resolve();
@@ -45,7 +47,10 @@ export class Committer {
   /** Starts to commit all that was taken in. Resolves when the work before it is done, which holds the reader back. */
   commit(): Promise<void> {
     const earlier = this.#tail;
-    const works = [...this.#dirty].map((stream) => ({ stream, work: stream.intake.take() }));
+    for (const stream of this.#dirty) this.#streams.add(stream);
+    const works = [...this.#streams]
+      .filter((stream) => this.#dirty.has(stream))
+      .map((stream) => ({ stream, work: stream.intake.take() }));
     const state = this.#state?.toString();
     this.#dirty.clear();
     this.#state = this.#waitingSince = undefined;

@@ -1,4 +1,5 @@
 import { closed, plain, plant } from '../refresh/support.js';
+import { unlessCitus } from '../support/distribution.js';
 import { boolean, dateTime, integer, span, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
 
@@ -134,4 +135,16 @@ test('the summary counts each record once, and the missing rows', async () => {
       ...{ late: 0, erased: 0, redacted: 0, held: 0, replacedCharacters: 0, refresh: 'applied' },
     },
   ]);
+});
+
+// Citus allows no foreign key between tables that it distributes by unrelated columns.
+unlessCitus()('a foreign key accepts rows that come after their parents, wherever a batch ends', async () => {
+  const target = freshTarget({ batch_size_rows: 3 });
+  const [beds, seeds] = [stream('beds', { id: integer }), stream('seeds', { id: integer, bed: integer })];
+  await target.load([seeds.schema, beds.schema]);
+  await target.sql('ALTER TABLE seeds ADD FOREIGN KEY (bed) REFERENCES beds');
+  const records = span(1, 7).flatMap((id) => [beds.record({ id }), seeds.record({ id, bed: id })]);
+  await target.load([seeds.schema, beds.schema, ...records]);
+
+  expect(await target.rows('seeds')).toStrictEqual(span(1, 7).map((id) => ({ id, bed: id, _sdc_deleted_at: null })));
 });
