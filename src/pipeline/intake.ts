@@ -23,6 +23,8 @@ export interface Work {
   batch: Batch;
   keys: SentKeys;
   rejects: Reject[];
+  /** The COPY fields of each rejected record's key. */
+  rejectedKeys: Buffer[];
 }
 
 /** What a row costs beside its bytes. */
@@ -39,6 +41,7 @@ export class Intake {
   #batch: Batch = { buffer: new CopyBuffer(0), rows: [] };
   #keys: SentKeys = { buffer: new CopyBuffer(0), count: 0 };
   #rejects: Reject[] = [];
+  #rejectedKeys: Buffer[] = [];
   #heldBytes = 0;
   #lastBatchBytes = 0;
   #needsKeys = false;
@@ -74,11 +77,18 @@ export class Intake {
   /** Hands over what was taken in; undefined if that is nothing. */
   take(): Work | undefined {
     if (!this.#dirty) return undefined;
-    const work = { open: this.open, batch: this.#batch, keys: this.#keys, rejects: this.#rejects };
+    const work = {
+      open: this.open,
+      batch: this.#batch,
+      keys: this.#keys,
+      rejects: this.#rejects,
+      rejectedKeys: this.#rejectedKeys,
+    };
     this.#lastBatchBytes = this.#batch.buffer.length;
     this.#batch = { buffer: new CopyBuffer(0), rows: [] };
     this.#keys = { buffer: new CopyBuffer(0), count: 0 };
     this.#rejects = [];
+    this.#rejectedKeys = [];
     this.#heldBytes = 0;
     this.#dirty = false;
     this.open.encoder.values.release();
@@ -170,10 +180,15 @@ export class Intake {
     this.summary.rejected++;
     if (source)
       this.#rejects.push({ lineNumber: line, reason: column ? `column ${column}: ${problem}` : problem, source });
-    const start = this.#keys.buffer.length;
-    const keyHash = table.appended ? undefined : encoder.key.tryWriteRow(encoder.values, this.#keys.buffer);
-    if (keyHash === undefined) this.refresh.lostKey = true;
-    else this.#keepKey(keyHash, start);
+    const { buffer } = this.#keys;
+    const start = buffer.length;
+    const keyHash = table.appended ? undefined : encoder.key.tryWriteRow(encoder.values, buffer);
+    if (keyHash === undefined) {
+      this.refresh.lostKey = true;
+      return;
+    }
+    this.#rejectedKeys.push(Buffer.from(buffer.bytes.subarray(start + FIELDS_OFFSET, buffer.length)));
+    this.#keepKey(keyHash, start);
   }
 
   #noteRecord({ activateVersion }: RecordMessage): void {

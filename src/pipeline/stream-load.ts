@@ -4,7 +4,7 @@ import { describeError, explain, isDataError } from '../postgres/errors.js';
 import { Refresh, deletesMissingRows } from '../refresh/refresh.js';
 import type { StreamWatch } from '../refresh/stream-watch.js';
 import type { Evidence } from '../refresh/verdict.js';
-import { type Batch, returnBuffer } from '../tables/batch.js';
+import { type Batch, FIELDS_OFFSET, returnBuffer } from '../tables/batch.js';
 import type { Declaration } from '../tables/declaration.js';
 import { Fingerprints } from '../tables/fingerprints.js';
 import { label } from '../tables/names.js';
@@ -112,9 +112,10 @@ export class StreamLoad {
     await this.#writer.close();
   }
 
-  async #write({ open, batch, keys, rejects }: Work): Promise<void> {
+  async #write({ open, batch, keys, rejects, rejectedKeys }: Work): Promise<void> {
     const { db, run } = this.context;
     if (keys.count > 0) await this.refresh.noteSent(open.table, keys);
+    if (rejectedKeys.length > 0) await this.refresh.noteRejected(open.table, rejectedKeys);
     if (open.table.appended && deletesMissingRows(this.settings)) this.refresh.trail.noteKeyless(batch);
     if (rejects.length > 0) {
       await db.session.transaction(async () => {
@@ -152,7 +153,8 @@ export class StreamLoad {
 
   async #refuse({ entry, table, encoder }: OpenTable, row: Batch, reason: string, column?: string): Promise<void> {
     const { context, summary } = this;
-    const { file, line, source } = row.rows[0]!.origin;
+    const { origin, start, keyEnd } = row.rows[0]!;
+    const { file, line, source } = origin;
     const at = { stream: summary.stream, file, line, column };
     if (this.settings.onInvalidRecord === 'fail') {
       throw new InputError(at, reason, 'Fix the record or the table, or set on_invalid_record to reject.');
@@ -160,6 +162,7 @@ export class StreamLoad {
     context.countReject(at, reason);
     summary.rejected++;
     if (table.appended || !(await hasReadableKey(context.db, table, encoder.columns, row))) this.refresh.lostKey = true;
+    else await this.refresh.noteRejected(table, [row.buffer.bytes.subarray(start + FIELDS_OFFSET, keyEnd)]);
     if (source) await storeReject(context.db, entry, context.run.number, { lineNumber: line, reason, source });
   }
 }

@@ -18,6 +18,7 @@ import {
 } from '../tables/table.js';
 import { fromInstant } from '../tables/types.js';
 import { WorkTable, valueColumns } from '../tables/work-tables.js';
+import type { SeenKeys } from './seen-keys.js';
 
 const [stored, seen] = [named('stored'), slotted('seen')];
 const isLive = ({ deletedAt }: Table) => sql`${stored(deletedAt)} IS NULL`;
@@ -58,13 +59,18 @@ async function siftSuspects({ session }: Database, table: Table, keys: WorkTable
   return inserted!.count - cleared!.count;
 }
 
-export async function findMissing(db: Database, { table, history, scope, suspects }: Search, seenKeys: Sql) {
+export async function findMissing(db: Database, { table, history, scope, suspects }: Search, sent: SeenKeys) {
+  const seenKeys = sent.work.ref;
   const keys = new WorkTable(db, table, 'keys');
   const carried = named('carried');
   // A delete record may hold only a key, so its row's scope is no sign that the extract covers that scope.
+  // Nor is that of a rejected record's row, which the record may have moved to another, unless the key says which.
+  const wasWritten = scope.every((column) => table.key.includes(column))
+    ? sql`true`
+    : sql`NOT EXISTS (SELECT FROM ${sent.rejected} AS rejected WHERE ${sameKey(table, slotted('rejected'), carried)})`;
   const extract = sql`
     FROM ${table.ref} AS carried JOIN ${seenKeys} AS seen ON ${sameKey(table, seen, carried)}
-    WHERE ${carried(table.deletedAt)} IS NULL`;
+    WHERE ${carried(table.deletedAt)} IS NULL AND ${wasWritten}`;
   const collect = async (source: Sql, side: Side, live: Sql) => {
     const [inserted] = await db.session.script([
       sql`

@@ -96,6 +96,11 @@ export class Refresh {
     }
   }
 
+  /** For keys that `noteSent` has had, each as its COPY fields. */
+  async noteRejected(table: Table, keys: Buffer[]): Promise<void> {
+    if (this.settings.refreshScope.length > 0 && !this.lostKey) await this.seen?.noteRejected(table, keys);
+  }
+
   /** For the transaction that wrote some rows. Call `committed` once that is done. */
   afterRows(table: Table, inserted: number, newest: number[], deleted: ReadonlySet<number>) {
     let memory = withNewKeys({ ...this.#learnt(), rows: this.#memory.rows + inserted }, newest, deleted);

@@ -28,7 +28,10 @@ export function halves({ buffer, count }: SentKeys): SentKeys[] {
   return [part(0, middle, first), part(middle, buffer.length, count - first)];
 }
 
-/** The keys that a run has carried: a row for each record, and one more for each row that a record added or revived. */
+/**
+ * The keys that a run has carried: a row for each record, with a NULL `added`. A second row has it true if the record
+ * added or revived a row, and under a refresh_scope false if the record was rejected.
+ */
 export class SeenKeys {
   readonly work: WorkTable;
   #sent = 0;
@@ -49,6 +52,17 @@ export class SeenKeys {
     this.#sent += count;
   }
 
+  /** Each of `keys` is the COPY fields of one. */
+  async noteRejected({ key }: Table, keys: Buffer[]): Promise<void> {
+    const rows = new CopyBuffer();
+    for (const fields of keys) {
+      rows.startRow(key.length + 1);
+      rows.append(fields, 0, fields.length);
+      rows.booleanField(false);
+    }
+    await this.db.session.copyIn(copyInto(this.work.ref), rows.payload());
+  }
+
   noteAdded({ key }: Table, { planned }: Round): Sql {
     return sql`
       INSERT INTO ${this.work.ref}
@@ -62,6 +76,10 @@ export class SeenKeys {
 
   get added(): Sql {
     return sql`(SELECT * FROM ${this.work.ref} WHERE added)`;
+  }
+
+  get rejected(): Sql {
+    return sql`(SELECT * FROM ${this.work.ref} WHERE NOT added)`;
   }
 
   /** A temporary table is lost only with its connection. An unlogged one is emptied when its server crashes. */

@@ -44,7 +44,7 @@ export interface Extract {
 
 export async function keyedShortfall(db: Database, extract: Extract & Search, seen: SeenKeys, hasHold: boolean) {
   const { table, history, written } = extract;
-  const { keys, count, live } = await findMissing(db, extract, seen.work.ref);
+  const { keys, count, live } = await findMissing(db, extract, seen);
   const held = new HeldKeys(db, table);
   // The delete of an unknown key is both, since its row was never live.
   const added = count > 0 ? (await countOf(db, sql`${seen.added} AS added`)) - written.deleted : 0;

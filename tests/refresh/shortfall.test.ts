@@ -84,6 +84,17 @@ describe('refresh_scope', () => {
     expect(await stamped(target, 'beds')).toStrictEqual([1]);
   });
 
+  test.each([
+    ['the loader', 'nine'],
+    ['Postgres', 9],
+  ])('is not widened by the row of a record that %s rejects', async (_, plot) => {
+    const target = await scopedTarget();
+    await target.sql('ALTER TABLE beds ADD CHECK (plot < 9)');
+    const settings = { on_invalid_record: 'reject' };
+    await target.load(beds.refresh(2, [{ id: 1, site: 'c', plot }, ...pick(5)]), { settings });
+    expect(await stamped(target, 'beds')).toStrictEqual([6]);
+  });
+
   test('holds an unconfirmed refresh for finalize', async () => {
     const target = await scopedTarget();
     await target.load(beds.records(pick(8)), { fullRefresh: true });
