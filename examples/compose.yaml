@@ -4,7 +4,7 @@ name: target-scd-example
 
 services:
   postgres:
-    image: docker.io/library/postgres:17
+    image: postgres:17
     environment:
       POSTGRES_PASSWORD: &password example
     healthcheck:
