@@ -6,6 +6,13 @@ export const COPY_HEADER_BYTES = HEADER.length;
 /** Below this, a loop beats the call into Node. */
 const SHORT_COPY = 160;
 
+/** The whole input of a COPY of these rows. */
+export function* copyInput(rows: Iterable<Buffer>): Iterable<Buffer> {
+  yield HEADER;
+  yield* rows;
+  yield TRAILER;
+}
+
 /** Rows in the binary format of COPY, which Postgres reads without parsing and which needs no escapes. */
 export class CopyBuffer {
   bytes: Buffer;
@@ -99,8 +106,8 @@ export class CopyBuffer {
   }
 
   /** The rows from `start` to `end`, as the whole input of a COPY. */
-  payload(start = 0, end = this.length): Buffer[] {
-    return [HEADER, this.bytes.subarray(start, end), TRAILER];
+  payload(start = 0, end = this.length): Iterable<Buffer> {
+    return copyInput([this.bytes.subarray(start, end)]);
   }
 
   #appendShort(source: DataView, start: number, end: number): void {

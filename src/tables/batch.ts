@@ -1,4 +1,4 @@
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer, copyInput } from '../postgres/copy-buffer.js';
 
 /** One record as a COPY row, by its offsets in the batch's buffer. */
 export interface BatchRow {
@@ -57,17 +57,23 @@ export interface Batch {
   rows: BatchRow[];
 }
 
-/** Sends rows that are built from a batch's, such as with more fields, to `send`. */
+/** Sends rows that are built from a batch's, such as with more fields. Postgres reads some while the next are built. */
 export async function withPayload(
   { rows }: Batch,
   extraBytesPerRow: number,
   write: (out: CopyBuffer, row: BatchRow, index: number) => void,
-  send: (payload: Buffer[]) => Promise<void>,
+  send: (payload: Iterable<Buffer>) => Promise<void>,
 ): Promise<void> {
   const out = takeBuffer((rows.at(-1)?.end ?? 0) - (rows[0]?.start ?? 0) + rows.length * extraBytesPerRow);
-  for (let index = 0; index < rows.length; index++) write(out, rows[index]!, index);
+  function* pieces() {
+    for (let index = 0; index < rows.length;) {
+      const start = out.length;
+      for (; index < rows.length && out.length - start < LARGE_BYTES; index++) write(out, rows[index]!, index);
+      yield out.bytes.subarray(start, out.length);
+    }
+  }
   try {
-    await send(out.payload());
+    await send(copyInput(pieces()));
   } finally {
     returnBuffer(out);
   }
