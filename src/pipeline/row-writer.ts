@@ -10,17 +10,23 @@ import type { Refresh } from '../refresh/refresh.js';
 import type { Batch } from '../tables/batch.js';
 import { Fingerprints } from '../tables/fingerprints.js';
 import { type Action, type MergeResult, NEWEST_KEYS, type Round, merge } from '../tables/merge.js';
-import { arrangeRounds } from '../tables/rounds.js';
+import { NotAllUpdates, mergeAsUpdates } from '../tables/plain-updates.js';
+import { arrangeRounds, isWhole } from '../tables/rounds.js';
 import { type Staged, appendStaged, canCopyDirectly, copyRows, stageRows } from '../tables/stage.js';
 import type { WorkTable } from '../tables/work-tables.js';
 import type { RunContext } from './context.js';
 import type { OpenTable } from './open-table.js';
 import type { StreamSummary } from './summary.js';
 
+/** After a batch of this many records that were all updates, the next is likely to be the same. */
+const UPDATES_IN_A_ROW = 1000;
+
 export class RowWriter {
   hasFingerprints = false;
   /** While it is true, no record can meet a stored row without Postgres refusing it. */
   #copies: boolean;
+  /** A wrong guess costs a batch, so a run makes only one. */
+  #expectsUpdates: boolean | 'never' = false;
   #indexesToMake: Sql[] = [];
   #late: WorkTable | undefined;
   /** Not kept if the table was empty, since this run then stored all that it has. */
@@ -72,11 +78,25 @@ export class RowWriter {
     this.#copies = false;
     await this.#prepareToMerge(open);
     const rounds = arrangeRounds(batch, !history && this.settings.skipUnchanged);
-    return this.#commit(open, rounds, rounds.covered, async () => {
-      const result = await this.#merge(open, await stageRows(db, table, encoder.columns, rounds), false);
-      result.counts.set('updated', (result.counts.get('updated') ?? 0) + rounds.replaced - rounds.repeated);
-      return result;
-    });
+    const count = rounds.rows.length;
+    const commitStaged = (write: (staged: Staged) => Promise<MergeResult>) =>
+      this.#commit(open, rounds, rounds.covered, async () => {
+        const result = await write(await stageRows(db, table, encoder.columns, rounds));
+        const updated = result.counts.get('updated') ?? 0;
+        if (this.#expectsUpdates !== 'never') this.#expectsUpdates = updated === count && count >= UPDATES_IN_A_ROW;
+        result.counts.set('updated', updated + rounds.replaced - rounds.repeated);
+        return result;
+      });
+    const areWhole = rounds.count === 1 && table.canonicalKey && rounds.rows.every(isWhole);
+    if (this.#expectsUpdates === true && areWhole && !history) {
+      try {
+        return await commitStaged((staged) => mergeAsUpdates(db, table, staged, count, this.#after(open, staged)));
+      } catch (error) {
+        if (!(error instanceof NotAllUpdates)) throw error;
+        this.#expectsUpdates = 'never';
+      }
+    }
+    return commitStaged((staged) => this.#merge(open, staged, false));
   }
 
   /** For the transaction that applies a full refresh. */
@@ -164,25 +184,30 @@ export class RowWriter {
     return allInserted(batch);
   }
 
-  #merge({ table, history, mark }: OpenTable, staged: Staged, lastWord: boolean): Promise<MergeResult> {
+  #merge(open: OpenTable, staged: Staged, lastWord: boolean): Promise<MergeResult> {
     const { db, run } = this.context;
-    const writer = { ...run, mark };
+    const { table, history, mark } = open;
+    const { hardDelete: removes, skipUnchanged } = this.settings;
+    return merge(db, table, staged, {
+      removes,
+      skipUnchanged,
+      versioning: history && versioning(history, { ...run, mark }, { lastWord, moved: this.#moved }),
+      after: this.#after(open, staged, lastWord),
+    });
+  }
+
+  /** What a round of a merge writes beside the table. */
+  #after({ table, history, mark }: OpenTable, staged: Staged, lastWord = false): (round: Round) => Sql[] {
+    const { db, run } = this.context;
     const late = lastWord ? undefined : this.#late;
     const moved = this.#moved;
-    const after = (round: Round) => [
-      ...(history ? writeVersions(history, writer, round, staged.partial) : []),
+    return (round) => [
+      ...(history ? writeVersions(history, { ...run, mark }, round, staged.partial) : []),
       ...(history?.updatedAt && moved ? [moved.note(table, round)] : []),
       ...(history?.updatedAt && late ? [keepLateRecords(late, history, staged.columns, round)] : []),
       ...(this.hasFingerprints ? new Fingerprints(db, table).afterMerge(round) : []),
       ...(this.refresh.seen ? [this.refresh.seen.noteAdded(table, round)] : []),
     ];
-    const { hardDelete: removes, skipUnchanged } = this.settings;
-    return merge(db, table, staged, {
-      removes,
-      skipUnchanged,
-      versioning: history && versioning(history, writer, { lastWord, moved }),
-      after,
-    });
   }
 }
 

@@ -17,7 +17,7 @@ export interface Rounds extends Batch {
   repeated: number;
 }
 
-const isWhole = (row: BatchRow) => !row.isDelete && !row.omitted;
+export const isWhole = (row: BatchRow) => !row.isDelete && !row.omitted;
 
 /** Keys that share a hash only cost a round. With `lastWins`, nothing needs a key's earlier values. */
 export function arrangeRounds({ buffer, rows: all }: Batch, lastWins: boolean): Rounds {
@@ -29,8 +29,10 @@ export function arrangeRounds({ buffer, rows: all }: Batch, lastWins: boolean): 
   let [count, covered, replaced, repeated] = [1, 0, 0, 0];
   for (; covered < all.length; covered++) {
     const row = all[covered]!;
-    const hash = shortHash(row.keyHash);
-    const at = latest.get(hash);
+    // A small integer is the faster key for a Map. The few keys that find theirs taken go under their whole hash.
+    let hash = shortHash(row.keyHash);
+    let at = latest.get(hash);
+    if (at !== undefined && rows[at]!.keyHash !== row.keyHash) at = latest.get((hash = row.keyHash));
     if (at !== undefined && lastWins && isWhole(row) && isWhole(rows[at]!) && sameUpTo(rows[at]!, row, 'keyEnd')) {
       replaced++;
       if (sameUpTo(rows[at]!, row, 'dataEnd')) repeated++;

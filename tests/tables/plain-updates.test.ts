@@ -1,0 +1,37 @@
+import { integer, span, stream, text } from '../support/singer.js';
+import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
+
+const users = stream('users', { id: integer, name: text });
+const named = (name, first, last) => span(first, last).map((id) => ({ id, name }));
+const live = (row) => ({ ...row, _sdc_deleted_at: null });
+
+/** Its batches are large enough for the loader to expect that one of only updates is followed by another. */
+async function loadedTarget() {
+  const target = freshTarget({ batch_size_rows: 1000 });
+  await target.load(users.refresh(1, named('old', 1, 3100)), { at: MONDAY });
+  await target.load(users.refresh(2, named('old', 1, 3099)), { at: TUESDAY });
+  return target;
+}
+
+test('a table whose every row changes is updated, and the records before do not count as stored', async () => {
+  const target = await loadedTarget();
+  for (const name of ['new', 'old']) {
+    const rows = named(name, 1, 3099);
+    const { streams } = await target.load(users.records(rows));
+
+    expect(streams[0]).toMatchObject({ updated: 3099, unchanged: 0 });
+    expect(await target.rows('users')).toStrictEqual([
+      ...rows.map(live),
+      { id: 3100, name: 'old', _sdc_deleted_at: TUESDAY },
+    ]);
+  }
+});
+
+test('new, unchanged and returning rows after a run of updates are each taken for what they are', async () => {
+  const target = await loadedTarget();
+  const rows = [...named('new', 1, 3098), ...named('old', 3099, 3099), ...named('new', 3100, 3101)];
+  const { streams } = await target.load(users.refresh(3, rows), { at: WEDNESDAY });
+
+  expect(streams[0]).toMatchObject({ updated: 3098, unchanged: 1, returned: 1, inserted: 1, deleted: 0 });
+  expect(await target.rows('users')).toStrictEqual(rows.map(live));
+});
