@@ -9,6 +9,7 @@ import type { Declaration } from '../tables/declaration.js';
 import { Fingerprints } from '../tables/fingerprints.js';
 import { label } from '../tables/names.js';
 import { hasReadableKey, storeReject } from '../tables/rejects.js';
+import { KeptByPolicy } from '../tables/row-security.js';
 import type { RunContext } from './context.js';
 import type { FingerprintBudget } from './fingerprint-budget.js';
 import { Intake, type Work } from './intake.js';
@@ -136,22 +137,17 @@ export class StreamLoad {
       try {
         rest = rest.slice(await this.#writer.write(open, { buffer, rows: rest }));
       } catch (error) {
-        if (!isDataError(error)) throw error;
+        const refusal = refusalIn(error);
+        if (!refusal) throw error;
         const half = Math.ceil(rest.length / 2);
-        if (rest.length === 1)
-          await this.#refuse(
-            open,
-            { buffer, rows: rest },
-            `Postgres refused the row: ${describeError(error)}`,
-            error.column,
-          );
+        if (rest.length === 1) await this.#refuse(open, { buffer, rows: rest }, refusal);
         else await this.#writeRows(open, { buffer, rows: rest.slice(0, half) });
         rest = rest.slice(half);
       }
     }
   }
 
-  async #refuse({ entry, table, encoder }: OpenTable, row: Batch, reason: string, column?: string): Promise<void> {
+  async #refuse({ entry, table, encoder }: OpenTable, row: Batch, { reason, column }: Refusal): Promise<void> {
     const { context, summary } = this;
     const { origin, start, keyEnd } = row.rows[0]!;
     const { file, line, source } = origin;
@@ -165,6 +161,18 @@ export class StreamLoad {
     else await this.refresh.noteRejected(table, [row.buffer.bytes.subarray(start + FIELDS_OFFSET, keyEnd)]);
     if (source) await storeReject(context.db, entry, context.run.number, { lineNumber: line, reason, source });
   }
+}
+
+interface Refusal {
+  reason: string;
+  column?: string;
+}
+
+/** Undefined unless the error is the fault of some row. */
+function refusalIn(error: unknown): Refusal | undefined {
+  if (error instanceof KeptByPolicy) return { reason: 'row-level security keeps its stored row from being changed' };
+  if (!isDataError(error)) return undefined;
+  return { reason: `Postgres refused the row: ${describeError(error)}`, column: error.column };
 }
 
 function explained<T>(stream: string, work: Promise<T>): Promise<T> {

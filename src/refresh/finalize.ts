@@ -76,9 +76,7 @@ async function finalizeTable(db: Database, unlocked: TableEntry, run: number, { 
     if (!stoppedByGuard && !dryRun) {
       await followDistribution(db, table, history !== undefined);
       if (keyless)
-        db.session.defer(
-          deleteRows(table, terms, fromEarlierRuns(table, keyless.sync, scopeColumns(table, keyless.scope))),
-        );
+        await deleteRows(db, table, terms, fromEarlierRuns(table, keyless.sync, scopeColumns(table, keyless.scope)));
       else await deleteKeys(db, table, history, held.missing, { ...terms, mark: await takeMark(db, entry.id) });
       const memory = memoryOf(entry);
       const applied = memory.heldEnding ? afterApplying(memory, memory.heldEnding, true) : memory;

@@ -5,6 +5,7 @@ import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { Fingerprints } from '../tables/fingerprints.js';
+import { KeptByPolicy, rowSecurity } from '../tables/row-security.js';
 import {
   type Column,
   SYNC_STARTED_AT,
@@ -113,13 +114,17 @@ export interface Deletion {
   removes: boolean;
 }
 
-/** Deletes the rows, as `stored`, that meet `where`, which can use the table `using`. */
-export function deleteRows(table: Table, { loadTime, removes }: Deletion, where: Sql, using?: Sql): Sql {
+/** Deletes the live rows, as `stored`, that meet `where`, which can use the table `using`. */
+export async function deleteRows(db: Database, table: Table, { loadTime, removes }: Deletion, where: Sql, using?: Sql) {
   const { ref, deletedAt } = table;
-  if (removes) return sql`DELETE FROM ${ref} AS stored ${using ? sql`USING ${using}` : sql.empty} WHERE ${where}`;
-  return sql`
-    UPDATE ${ref} AS stored SET ${deletedAt.id} = ${fromInstant(instant(loadTime), deletedAt.type)}
-    ${using ? sql`FROM ${using}` : sql.empty} WHERE ${where}`;
+  const statement = removes
+    ? sql`DELETE FROM ${ref} AS stored ${using ? sql`USING ${using}` : sql.empty} WHERE ${where}`
+    : sql`
+        UPDATE ${ref} AS stored SET ${deletedAt.id} = ${fromInstant(instant(loadTime), deletedAt.type)}
+        ${using ? sql`FROM ${using}` : sql.empty} WHERE ${where}`;
+  const [, security] = await db.session.script([statement, rowSecurity(table)]);
+  const left = sql`${ref} AS stored ${using ? sql`, ${using}` : sql.empty} WHERE ${where}`;
+  if (security!.rows[0]!.active && (await countOf(db, left)) > 0) throw new KeptByPolicy(table);
 }
 
 /** Deletes the rows with `keys`, which has the key's slots, from the table, its history and its fingerprints. */
@@ -134,8 +139,9 @@ export async function deleteKeys(
   // The filter is always true. It tells the planner to expect few keys, so that it looks them up and scans no table.
   const keys = sql`(SELECT * FROM ${allKeys} AS all_keys WHERE num_nulls(${slotList(table.key)}) = 0)`;
   const deletes = sql`(SELECT ${slotList(table.key)}, ${instant(how.loadTime)} AS at FROM ${keys} AS gone)`;
+  const isGone = sql`${sameKey(table, stored, slotted('gone'))} AND ${isLive(table)}`;
+  await deleteRows(db, table, how, isGone, sql`${keys} AS gone`);
   const results = await db.session.script([
-    deleteRows(table, how, sql`${sameKey(table, stored, slotted('gone'))} AND ${isLive(table)}`, sql`${keys} AS gone`),
     ...(history ? recordDeletes(history, deletes, how.mark) : []),
     sql`SELECT ${fingerprints.work.exists()} AS found`,
   ]);

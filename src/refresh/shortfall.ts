@@ -83,9 +83,7 @@ export async function keylessShortfall(
     lost: replaced - added,
     live: scope.length > 0 ? (await measure(fromEarlierRuns(table, lastSync, []))).largest : replaced,
     keyless: { sync: lastSync, scope: scope.map(({ name }) => name), lost: replaced - added },
-    apply: async (how) => {
-      await db.session.script([deleteRows(table, how, earlier)]);
-    },
+    apply: (how) => deleteRows(db, table, how, earlier),
     hold: () => [],
     cleanUp: [],
   } satisfies Shortfall;

@@ -2,6 +2,7 @@
 // others each carry out one kind of action. Every join is on the key, so Citus runs them all on its workers.
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { KeptByPolicy, rowSecurity } from './row-security.js';
 import { type Staged, forTable } from './stage.js';
 import {
   type Column,
@@ -59,6 +60,14 @@ export interface MergeResult {
   newestKeys: number[];
 }
 
+interface Step {
+  statement: Sql;
+  /** The rows that it counts are stored ones, which it changed or removed. */
+  changesStored?: boolean;
+}
+
+const asStep = (statement: Sql): Step => ({ statement });
+
 const [staged, stored, planned] = [slotted('staged'), named('stored'), slotted('planned')];
 
 /** Whether the record under `alias` left out the column at `index` of `table.loaded`. */
@@ -111,65 +120,76 @@ function planRound(table: Table, source: Staged, options: MergeOptions) {
   };
 }
 
-function writeTable(table: Table, columns: Column[], rows: Sql, removes: boolean): Sql[] {
+function writeTable(table: Table, columns: Column[], rows: Sql, removes: boolean): Step[] {
   const value = forTable(table, 'planned');
   const assignments = columns.slice(table.key.length).map((column) => sql`${column.id} = ${value(column)}`);
   const stays = removes ? sql`planned.action NOT IN ('late', 'deleted')` : sql`planned.action <> 'late'`;
   const isTheRow = sameKey(table, stored, planned);
+  const update = sql`
+    UPDATE ${table.ref} AS stored SET ${sql.join(assignments)}
+    FROM ${rows} AS planned WHERE ${isTheRow} AND planned.existed AND ${stays}`;
+  const insert = sql`
+    INSERT INTO ${table.ref} (${nameList(columns)}) OVERRIDING SYSTEM VALUE
+    SELECT ${valueList(columns, value)} FROM ${rows} AS planned WHERE NOT planned.existed AND ${stays}`;
+  const remove = sql`
+    DELETE FROM ${table.ref} AS stored USING ${rows} AS planned WHERE ${isTheRow} AND planned.action = 'deleted'`;
   return [
-    sql`
-      UPDATE ${table.ref} AS stored SET ${sql.join(assignments)}
-      FROM ${rows} AS planned WHERE ${isTheRow} AND planned.existed AND ${stays}`,
-    sql`
-      INSERT INTO ${table.ref} (${nameList(columns)}) OVERRIDING SYSTEM VALUE
-      SELECT ${valueList(columns, value)} FROM ${rows} AS planned WHERE NOT planned.existed AND ${stays}`,
-    ...(removes
-      ? [
-          sql`DELETE FROM ${table.ref} AS stored USING ${rows} AS planned WHERE ${isTheRow} AND planned.action = 'deleted'`,
-        ]
-      : []),
+    { statement: update, changesStored: true },
+    { statement: insert },
+    ...(removes ? [{ statement: remove, changesStored: true }] : []),
   ];
 }
 
 /** The statements of a merge, but for its results. They all go in one round trip, however many rounds there are. */
-function mergeStatements(table: Table, source: Staged, plan: WorkTable, options: MergeOptions): Sql[] {
+function mergeSteps(table: Table, source: Staged, plan: WorkTable, options: MergeOptions): Step[] {
   const { stage, columns, rounds } = source;
   const planning = planRound(table, source, options);
-  const statementsFor = (round: Sql) => {
+  const stepsFor = (round: Sql) => {
     // The filter also tells the planner to expect few rows, so that it looks keys up and never scans a large table.
     const within = ({ ref }: WorkTable) => sql`(SELECT * FROM ${ref} WHERE round = ${round})`;
     const decided = within(plan);
     const rows = { decided, planned: sql`(SELECT * FROM ${decided} AS decided WHERE action IS NOT NULL)` };
     return [
-      sql`INSERT INTO ${plan.ref} ${planning.query(within(stage))}`,
+      asStep(sql`INSERT INTO ${plan.ref} ${planning.query(within(stage))}`),
       ...writeTable(table, columns, rows.planned, options.removes),
-      ...options.after(rows),
+      ...options.after(rows).map(asStep),
     ];
   };
-  const create = plan.create(planning.columns);
+  const create = plan.create(planning.columns).map(asStep);
   const numbers = Array.from({ length: rounds }, (_, i) => sql.raw(String(i + 1)));
-  if (rounds <= MANY_ROUNDS) return [...create, ...numbers.flatMap(statementsFor)];
+  if (rounds <= MANY_ROUNDS) return [...create, ...numbers.flatMap(stepsFor)];
 
-  const steps = statementsFor(sql.raw('$1')).map((statement, i) => ({ name: sql.raw(`step_${i}`), statement }));
-  return [
-    ...create,
+  const steps = stepsFor(sql.raw('$1')).map((step, i) => ({ ...step, name: sql.raw(`step_${i}`) }));
+  const prepare = [
     ...[stage, plan].map(({ ref }) => sql`CREATE INDEX ON ${ref} (round)`),
     sql`DEALLOCATE ALL`,
     ...steps.map(({ name, statement }) => sql`PREPARE ${name} (integer) AS ${statement}`),
-    ...numbers.flatMap((round) => steps.map(({ name }) => sql`EXECUTE ${name} (${round})`)),
+  ];
+  return [
+    ...create,
+    ...prepare.map(asStep),
+    ...numbers.flatMap((round) => steps.map((step) => ({ ...step, statement: sql`EXECUTE ${step.name} (${round})` }))),
   ];
 }
 
 export async function merge(db: Database, table: Table, source: Staged, options: MergeOptions): Promise<MergeResult> {
   const plan = new WorkTable(db, table, 'plan');
+  const steps = mergeSteps(table, source, plan, options);
   const results = await db.session.script([
-    ...mergeStatements(table, source, plan, options),
-    sql`SELECT action, count(*) FROM ${plan.ref} WHERE action IS NOT NULL GROUP BY action`,
+    ...steps.map(({ statement }) => statement),
+    sql`
+      SELECT action, count(*), count(*) FILTER (WHERE existed AND action <> 'late') AS due
+      FROM ${plan.ref} WHERE action IS NOT NULL GROUP BY action`,
     sql`SELECT key_hash FROM ${plan.ref} WHERE action = 'inserted' ORDER BY ordinal DESC LIMIT ${NEWEST_KEYS}`,
   ]);
+  const actions = results.at(-2)!.rows as { action: Action; count: number; due: number }[];
+  const due = actions.reduce((sum, action) => sum + action.due, 0);
+  const changed = steps.reduce((sum, { changesStored }, i) => sum + (changesStored ? results[i]!.count : 0), 0);
+  // A trigger can pass over a row too, but it was written to do so.
+  if (changed < due && (await db.session.query(rowSecurity(table))).rows[0]!.active) throw new KeptByPolicy(table);
   db.session.defer(source.stage.drop(), plan.drop());
   return {
-    counts: new Map(results.at(-2)!.rows.map(({ action, count }) => [action as Action, count as number])),
+    counts: new Map(actions.map(({ action, count }) => [action, count])),
     newestKeys: results
       .at(-1)!
       .rows.map(({ key_hash }) => key_hash as number)

@@ -282,3 +282,48 @@ serverTest('row-level security applies to the load, and a row that its policy re
   ]);
   expect(await rejects(target)).toStrictEqual([['3', expect.stringContaining('row-level security')]]);
 });
+
+describe('a row that no policy lets the role change', () => {
+  const t = withField(text);
+  const rows = (...values) => values.map((v, index) => ({ id: index + 1, v }));
+  const live = (...values) => rows(...values).map((row) => ({ ...row, _sdc_deleted_at: null }));
+
+  /** The role sees both rows, and may update or delete only the first. */
+  async function restricted(settings) {
+    const target = freshTarget(settings);
+    const role = `${target.schema}_role`;
+    await target.createSchema(
+      `CREATE ROLE ${role} LOGIN`,
+      `GRANT ALL ON SCHEMA ${target.schema} TO ${role}`,
+      `CREATE SCHEMA ${target.metadataSchema} AUTHORIZATION ${role}`,
+      'CREATE TABLE t (id bigint PRIMARY KEY, v text, _sdc_deleted_at timestamptz)',
+      'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
+      'CREATE POLICY seen ON t FOR SELECT USING (true)',
+      'CREATE POLICY changed ON t USING (id = 1)',
+      `GRANT ALL ON t TO ${role}`,
+      ...(onCitus ? [`SELECT create_distributed_table('t', 'id')`] : []),
+      `INSERT INTO t VALUES (1, 'a'), (2, 'b')`,
+    );
+    return { target, load: (messages) => target.load(messages, { env: { PGOPTIONS: `-c role=${role}` } }) };
+  }
+
+  serverTest.each([
+    ['a change', {}, [{ id: 2, v: 'y' }]],
+    ['a hard delete', { hard_delete: true }, [{ id: 2, _sdc_deleted_at: MONDAY }]],
+    ['a change among many rounds', { skip_unchanged: false }, [...Array(9).fill({ id: 1, v: 'x' }), { id: 2, v: 'y' }]],
+  ])('has %s rejected', async (_, settings, records) => {
+    const { target, load } = await restricted({ ...REJECT, ...settings });
+    await load(t.records([...rows('x'), ...records]));
+
+    expect(await target.rows('t')).toStrictEqual(live('x', 'b'));
+    expect(await rejects(target)).toStrictEqual([[`${records.length + 2}`, expect.stringContaining('row-level')]]);
+  });
+
+  serverTest.each([false, true])('fails a refresh that lacks it (hard_delete: %s)', async (hard_delete) => {
+    const { target, load } = await restricted({ hard_delete });
+    const error = await failure(load(t.refresh(1, rows('x'))));
+
+    expect(error).toMatchObject({ exitCode: 1, message: expect.stringContaining('Row-level security on table') });
+    expect(await target.rows('t')).toStrictEqual(live('x', 'b'));
+  });
+});
