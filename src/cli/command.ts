@@ -23,6 +23,8 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export const TABLE_HELP = "the table's name, with or without its schema";
+
 export const withConfig = (command: Command) =>
   command.option(
     '--config <file|ENV>',

@@ -19,7 +19,7 @@ import { print } from './output/stdout.js';
 
 const COMMANDS = {
   'Loading:': [runCommand, finalizeCommand],
-  'Looking:': [statusCommand, sqlCommand],
+  'Inspecting:': [statusCommand, sqlCommand],
   'History (load_method scd2):': [historyCommand, asOfCommand, changesCommand, migrateCommand, verifyCommand],
   'Erasure:': [eraseCommand],
 };
@@ -59,7 +59,7 @@ export function createProgram(reporter: Reporter): Command {
     )
     .option('--input <file>', 'read messages from this file instead of stdin')
     .option('--about', 'describe the capabilities and settings')
-    .addOption(new Option('--format <format>', 'for --about').choices(['json', 'markdown']))
+    .addOption(new Option('--format <format>', 'how to print --about').choices(['json', 'markdown']))
     .version(version, '--version', 'print the version')
     .addHelpText('after', EPILOGUE)
     .enablePositionalOptions();

@@ -95,11 +95,11 @@ const TABLES = /^(format|runs|run_numbers|tables|holds|rejects|erasures|key_hash
 /** Whether the bookkeeping has, or may come to have, a table of this name. */
 export const isBookkeepingName = (name: string) => TABLES.test(name);
 
-const cannotSetUp = (schema: string, why: string) =>
-  new UsageError(
-    `The bookkeeping cannot be set up in schema ${schema}: ${why}`,
-    'Set metadata_schema to a schema that this role owns and that has no tables with those names.',
-  );
+const USE_ANOTHER = 'Set metadata_schema to a schema that this role owns and that has no tables with those names.';
+const GRANT = 'Grant this role CREATE on that, or set metadata_schema to a schema that it owns.';
+
+const cannotSetUp = (schema: string, why: string, remedy = USE_ANOTHER) =>
+  new UsageError(`The bookkeeping cannot be set up in schema ${schema}: ${why}`, remedy);
 
 /** 0 if there is no bookkeeping yet. */
 export async function storedFormat({ session, meta, metadataSchema }: Database): Promise<number> {
@@ -134,6 +134,6 @@ export async function migrate(db: Database): Promise<void> {
     });
   } catch (error) {
     if (!isDatabaseError(error, SqlState.InsufficientPrivilege, SqlState.DuplicateTable)) throw error;
-    throw cannotSetUp(metadataSchema, error.message);
+    throw cannotSetUp(metadataSchema, error.message, error.code === SqlState.DuplicateTable ? USE_ANOTHER : GRANT);
   }
 }

@@ -3,13 +3,13 @@ import { toInstant } from '../../common/iso-time.js';
 import { asOfQuery } from '../../history/queries.js';
 import { readHistory } from '../../history/snapshot.js';
 import { pages } from '../../postgres/cursor.js';
-import { connected, subcommand } from '../command.js';
+import { TABLE_HELP, connected, subcommand } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printRows } from '../output/rows.js';
 
 export function asOfCommand(reporter: Reporter) {
   const command = subcommand('as-of', 'print a table as it stood at an instant')
-    .argument('<table>')
+    .argument('<table>', TABLE_HELP)
     .argument('<time>', 'in ISO 8601; with no zone it is UTC, and a date means its midnight')
     .addOption(formatOption());
   return command.action((name: string, time: string, { format }: { format: Format }) => {

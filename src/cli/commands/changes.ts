@@ -1,11 +1,11 @@
 import { type FeedRequest, isAheadOfRuns, readFeed } from '../../history/feed.js';
-import { connected, subcommand, wholeNumber } from '../command.js';
+import { TABLE_HELP, connected, subcommand, wholeNumber } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printRows } from '../output/rows.js';
 
 export function changesCommand(reporter: Reporter) {
   const command = subcommand('changes', 'print every version and every delete, oldest first')
-    .argument('<table>')
+    .argument('<table>', TABLE_HELP)
     .option(
       '--after-run <cursor>',
       'only what is new since the cursor that the last call gave; start with 0',

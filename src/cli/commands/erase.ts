@@ -115,16 +115,18 @@ export function eraseCommand(reporter: Reporter) {
         write(withoutArguments(message));
       },
     })
-    .argument('<tables...>')
-    .option('--key <col=value...>', 'a part of the key; repeat a column for any of its values')
-    .option('--where <col=value...>', 'a column and its value in any version; also COL<VALUE and COL>VALUE')
+    .argument('<tables...>', "each table's name, with or without its schema; its history comes with it")
+    .option('--key <col=value...>', 'match by a part of the key; repeat a column for any of several values')
+    .option('--where <col=value...>', 'match by a column in any version; also COL<VALUE and COL>VALUE')
     .option('--set <col=value...>', 'overwrite this column instead of removing rows; with no value, with NULL')
-    .option('--reason <text>', 'for the receipt')
+    .option('--reason <text>', 'a note for the receipt, such as a ticket number')
     .option('--dry-run', 'only count', false)
     .option('--vacuum', "also take the bytes out of the database's files, which locks each table meanwhile", false)
-    .option('--yes', 'do not ask', false)
+    .option('--yes', 'do not ask for confirmation', false)
     .addOption(
-      new Option('--lift', 'let the keys be loaded again').default(false).conflicts(['where', 'set', 'vacuum']),
+      new Option('--lift', 'let the keys that --key names be loaded again')
+        .default(false)
+        .conflicts(['where', 'set', 'vacuum']),
     )
     .addOption(formatOption());
   return command.action((names: string[], options: Options) => {

@@ -6,7 +6,7 @@ import type { Sql } from '../../postgres/sql.js';
 import { readLiteral } from '../../tables/literal.js';
 import { columnName, label } from '../../tables/names.js';
 import type { Table } from '../../tables/table.js';
-import { connected, subcommand } from '../command.js';
+import { TABLE_HELP, connected, subcommand } from '../command.js';
 import { parseCondition } from '../conditions.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printRows } from '../output/rows.js';
@@ -25,8 +25,8 @@ function readKey(table: Table, flags: string[]): Sql[] {
 
 export function historyCommand(reporter: Reporter) {
   const command = subcommand('history', "show one row's versions, and what changed in each")
-    .argument('<table>')
-    .requiredOption('--key <col=value...>', 'each part of its key')
+    .argument('<table>', TABLE_HELP)
+    .requiredOption('--key <col=value...>', "the row's key, once for each part of it; required")
     .addOption(formatOption());
   return command.action((name: string, { key, format }: { key: string[]; format: Format }) =>
     connected(command, reporter, async ({ db, table }) =>

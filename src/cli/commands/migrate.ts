@@ -2,18 +2,18 @@ import { Option } from 'commander';
 import type { HardDeletes } from '../../config/types.js';
 import { migrateHistory } from '../../history/migrate.js';
 import { label } from '../../tables/names.js';
-import { connected, subcommand } from '../command.js';
+import { TABLE_HELP, connected, subcommand } from '../command.js';
 import type { Reporter } from '../output/reporter.js';
 import { type Format, formatOption, printObjects } from '../output/rows.js';
 
 export function migrateCommand(reporter: Reporter) {
-  const mode = new Option('--hard-deletes <mode>', 'the mode to convert to').choices([
+  const mode = new Option('--hard-deletes <mode>', 'the mode to convert to; required').choices([
     'new_record',
     'invalidate',
     'ignore',
   ]);
   const command = subcommand('migrate', 'convert a history to another way of recording deletes')
-    .argument('<table>')
+    .argument('<table>', TABLE_HELP)
     .addOption(mode.makeOptionMandatory())
     .option('--dry-run', 'only count what would change', false)
     .addOption(formatOption());

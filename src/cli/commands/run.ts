@@ -34,7 +34,9 @@ async function saveState(file: string, state: string): Promise<void> {
 }
 
 export function runCommand(reporter: Reporter) {
-  const command = withLoadOptions(subcommand('run', 'start a tap and load it; its exit 0 confirms a refresh'))
+  const command = withLoadOptions(
+    subcommand('run', 'start a tap and load its output; exit code 0 from the tap confirms a full refresh'),
+  )
     .usage('[options] -- TAP [ARGS...]')
     .option('--state <file>', 'keep the latest STATE in this file, and pass it to the tap next time')
     .argument('<tap...>', 'the tap and its arguments; no shell reads them')
