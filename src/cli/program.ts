@@ -26,7 +26,7 @@ const COMMANDS = {
 
 const EPILOGUE = `
 Examples:
-  tap-postgres --config tap.json | target-scd --config target.json
+  my-tap --config tap.json | target-scd --config target.json
   target-scd status --config target.json
   target-scd --about --format markdown    # every setting
   target-scd finalize --help              # a command's options

@@ -10,7 +10,8 @@ import { loadAndReport, withLoadOptions } from './load.js';
 
 const EXAMPLE = `
 Example:
-  target-scd run --config target.json --full-refresh -- tap-postgres --config tap.json`;
+  target-scd run --config target.json --full-refresh -- \\
+    tap-postgres --config tap.json --catalog catalog.json`;
 
 /** Undefined also for an empty file, as `touch` and `mktemp` make, which a tap would fail to parse. */
 function readState(file: string): string | undefined {
