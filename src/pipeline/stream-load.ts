@@ -8,7 +8,7 @@ import { type Batch, FIELDS_OFFSET, returnBuffer } from '../tables/batch.js';
 import type { Declaration } from '../tables/declaration.js';
 import { Fingerprints } from '../tables/fingerprints.js';
 import { label } from '../tables/names.js';
-import { hasReadableKey, storeReject } from '../tables/rejects.js';
+import { storeReject } from '../tables/rejects.js';
 import { KeptByPolicy } from '../tables/row-security.js';
 import type { RunContext } from './context.js';
 import type { FingerprintBudget } from './fingerprint-budget.js';
@@ -147,7 +147,7 @@ export class StreamLoad {
     }
   }
 
-  async #refuse({ entry, table, encoder }: OpenTable, row: Batch, { reason, column }: Refusal): Promise<void> {
+  async #refuse({ entry, table }: OpenTable, row: Batch, { reason, column }: Refusal): Promise<void> {
     const { context, summary } = this;
     const { origin, start, keyEnd } = row.rows[0]!;
     const { file, line, source } = origin;
@@ -157,7 +157,7 @@ export class StreamLoad {
     }
     context.countReject(at, reason);
     summary.rejected++;
-    if (table.appended || !(await hasReadableKey(context.db, table, encoder.columns, row))) this.refresh.lostKey = true;
+    if (table.appended) this.refresh.lostKey = true;
     else await this.refresh.noteRejected(table, [row.buffer.bytes.subarray(start + FIELDS_OFFSET, keyEnd)]);
     if (source) await storeReject(context.db, entry, context.run.number, { lineNumber: line, reason, source });
   }

@@ -4,7 +4,7 @@ import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { columnName } from '../tables/names.js';
-import { type Side, type Table, sameKey, slotList, slotted, valueList } from '../tables/table.js';
+import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from '../tables/table.js';
 import { WorkTable, valueColumns, wireColumns } from '../tables/work-tables.js';
 import { type Deletion, fromEarlierRuns } from './missing.js';
 import type { SentKeys } from './seen-keys.js';
@@ -95,12 +95,16 @@ export class HeldKeys {
     const carried = new WorkTable(db, table, 'keys');
     db.session.defer(...carried.create(wireColumns(table.key)));
     await db.session.copyIn(copyInto(carried.ref), buffer.payload());
-    db.session.defer(
-      sql`
-        DELETE FROM ${this.work.ref} AS held USING ${carried.ref} AS carried
-        WHERE ${sameKey(table, held, slotted('carried'))} AND NOT held.added`,
-      carried.drop(),
-    );
+    const [sent, stored] = [slotted('carried'), named('stored')];
+    const remove = sql`DELETE FROM ${this.work.ref} AS held USING ${carried.ref} AS carried`;
+    db.session.defer(sql`${remove} WHERE ${sameKey(table, held, sent)} AND NOT held.added`);
+    // A collation can take two spellings for one key, and only the table's own column has it.
+    if (!table.canonicalKey) {
+      db.session.defer(sql`
+        ${remove}, ${table.ref} AS stored
+        WHERE ${sameKey(table, stored, sent)} AND ${sameKey(table, stored, held)} AND NOT held.added`);
+    }
+    db.session.defer(carried.drop());
   }
 }
 

@@ -7,6 +7,7 @@ import type { Run } from '../postgres/runs.js';
 import type { Sql } from '../postgres/sql.js';
 import type { Declaration } from '../tables/declaration.js';
 import { columnName } from '../tables/names.js';
+import { areReadableKeys } from '../tables/rejects.js';
 import type { Table } from '../tables/table.js';
 import { HeldKeys, scopeColumns } from './holds.js';
 import { KeyTrail } from './key-trail.js';
@@ -98,6 +99,7 @@ export class Refresh {
 
   /** For keys that `noteSent` has had, each as its COPY fields. */
   async noteRejected(table: Table, keys: Buffer[]): Promise<void> {
+    this.lostKey ||= !(await areReadableKeys(this.db, table, keys));
     if (this.settings.refreshScope.length > 0 && !this.lostKey) await this.seen?.noteRejected(table, keys);
   }
 

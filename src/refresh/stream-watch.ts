@@ -1,5 +1,8 @@
 import type { Bookmarks } from './bookmarks.js';
 
+/** A tap may make up a version for each record, or for each parent of a child stream. */
+const MAX_VERSIONS = 1000;
+
 /** Follows the order of one stream's messages, which is all that tells a finished extract from a cut one. */
 export class StreamWatch {
   sentRecord = false;
@@ -40,13 +43,15 @@ export class StreamWatch {
     this.#recordSinceSchema = true;
     if (activateVersion !== this.#recordVersion && activateVersion !== undefined) {
       this.#recordVersion = activateVersion;
-      if (!this.#namedVersions.has(activateVersion)) this.#recordVersions.add(activateVersion);
+      if (!this.#namedVersions.has(activateVersion) && this.#recordVersions.size < MAX_VERSIONS)
+        this.#recordVersions.add(activateVersion);
     }
   }
 
   noteActivateVersion(activateVersion: string): void {
     this.activated = activateVersion;
     this.#namedVersions.add(activateVersion);
+    if (this.#namedVersions.size > MAX_VERSIONS) this.#namedVersions.delete(this.#namedVersions.values().next().value!);
     this.#recordVersions.delete(activateVersion);
     if (this.#recordSinceSchema) this.closing = true;
     else if (this.sentRecord) this.#reopened = true;

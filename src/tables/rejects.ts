@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
+import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { isDataError } from '../postgres/errors.js';
 import { sql } from '../postgres/sql.js';
 import { storable } from '../singer/json-text.js';
-import type { Batch, Source } from './batch.js';
+import type { Source } from './batch.js';
 import type { TableEntry } from './registry.js';
-import { stageRows } from './stage.js';
-import { type Column, type Table, slotted, valueList } from './table.js';
+import { type Table, slotted, valueList } from './table.js';
+import { WorkTable, wireColumns } from './work-tables.js';
 
 const DAYS_KEPT = 90;
 
@@ -38,16 +40,23 @@ export async function forgetOldRejects({ session, meta, log }: Database): Promis
   if (count > 0) log.warn({ dropped: count }, `Dropped ${count} rejects that last came over ${DAYS_KEPT} days ago.`);
 }
 
-/** Whether the key of a refused row is itself a value of its type. For an enum or the like, only Postgres can say. */
-export async function hasReadableKey(db: Database, table: Table, columns: Column[], row: Batch): Promise<boolean> {
+/**
+ * Whether the keys of rejected records, each as its COPY fields, are values of their types. For an enum or the like,
+ * only Postgres can say.
+ */
+export async function areReadableKeys(db: Database, table: Table, keys: Buffer[]): Promise<boolean> {
   if (table.key.every(({ codec }) => codec.wireType === codec.valueType)) return true;
+  const rows = new CopyBuffer();
+  for (const fields of keys) {
+    rows.startRow(table.key.length);
+    rows.append(fields, 0, fields.length);
+  }
+  const work = new WorkTable(db, table, 'keys');
   try {
     await db.session.transaction(async () => {
-      const { stage } = await stageRows(db, table, columns, row);
-      await db.session.script([
-        sql`SELECT ${valueList(table.key, slotted('staged'))} FROM ${stage.ref} AS staged`,
-        stage.drop(),
-      ]);
+      db.session.defer(...work.create(wireColumns(table.key)));
+      await db.session.copyIn(copyInto(work.ref), rows.payload());
+      db.session.defer(sql`SELECT ${valueList(table.key, slotted('given'))} FROM ${work.ref} AS given`, work.drop());
     });
     return true;
   } catch (error) {

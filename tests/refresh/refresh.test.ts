@@ -231,6 +231,15 @@ describe('whether it finished', () => {
     expect(await stamped(target)).toStrictEqual([3]);
   });
 
+  test("a rejected record breaks the refresh if its key is not among an enum's values", async () => {
+    const target = freshTarget({ on_invalid_record: 'reject' });
+    await target.createSchema(`CREATE TYPE soil AS ENUM ('clay', 'sand')`, 'CREATE TABLE soils (id soil PRIMARY KEY)');
+    const soils = stream('soils', { id: text, depth: integer });
+    await target.load(soils.refresh(1, [{ id: 'clay' }, { id: 'sand' }]));
+    const { streams } = await target.load(soils.refresh(2, [{ id: 'clay' }, { id: 'peat', depth: 'deep' }]));
+    expect(streams).toMatchObject([{ refresh: 'broken', rejected: 1, deleted: 0 }]);
+  });
+
   test('records after the close are loaded, and bring their rows back', async () => {
     const target = await loadedTarget([1, 2, 3]);
     await target.load([...closed(2, [1]), state({ done: 1 }), plants.record(plant(2), 2)]);
