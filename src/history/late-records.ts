@@ -17,9 +17,13 @@ export const lateRecords = (db: Database, { table }: History) => new WorkTable(d
 export const createLateRecords = (work: WorkTable, { table }: History): Sql[] =>
   work.create([...valueColumns(table.key), sql`updated_at timestamptz`, sql`ordinal bigint`, sql`record jsonb`]);
 
+/** JSON would turn a jsonb[] of arrays into two dimensions, reorder a json, and spell an hstore as Postgres cannot read it. */
+const keptAs = ({ codec: { wireType, valueType } }: Column) =>
+  sql.raw(wireType !== valueType || /^(json|jsonb?\[\])$/.test(valueType) ? 'text' : valueType);
+
 export function keepLateRecords(work: WorkTable, history: History, columns: Column[], round: Round): Sql {
   const updatedAt = history.updatedAt!;
-  const fields = sql.join(columns.map((column) => sql`${planned(column)} AS ${column.id}`));
+  const fields = sql.join(columns.map((column) => sql`${planned(column)}::${keptAs(column)} AS ${column.id}`));
   return sql`
     INSERT INTO ${work.ref}
     SELECT ${valueList(history.table.key, planned)}, ${asInstant(planned(updatedAt), updatedAt.type)}, planned.ordinal,
@@ -33,10 +37,11 @@ export function stageLastWords(db: Database, history: History, columns: Column[]
   const stage = createStage(db, table, columns);
   const key = slotList(table.key);
   const others = columns.slice(table.key.length);
-  const fields = sql.join(others.map(({ id, codec }) => sql`${id} ${sql.raw(codec.valueType)}`));
+  const fields = sql.join(others.map((column) => sql`${column.id} ${keptAs(column)}`));
+  const values = valueList(others, ({ id, codec }) => sql`fields.${id}::${sql.raw(codec.valueType)}`);
   db.session.defer(sql`
     INSERT INTO ${stage.ref} (${slotList(columns)}, ordinal, round)
-    SELECT ${valueList(table.key, late)}, ${valueList(others, ({ id }) => sql`fields.${id}`)}, late.ordinal, 1
+    SELECT ${valueList(table.key, late)}, ${values}, late.ordinal, 1
     FROM (
       SELECT *, count(*) OVER (PARTITION BY ${key}) AS records,
         row_number() OVER (PARTITION BY ${key} ORDER BY updated_at DESC, ordinal DESC) AS rank

@@ -81,3 +81,15 @@ test('held deletes reach history and the feed at finalize, with the load time of
     version(BOB, WEDNESDAY),
   ]);
 });
+
+test.each([
+  ['jsonb[]', [[1], [2]], '{[1],[2]}'],
+  ['json', { b: 1, a: 2 }, '{"b":1,"a":2}'],
+  ['inet[]', ['10.0.0.1'], '{10.0.0.1}'],
+])('a late record that has the last word keeps its %s value', async (type, value, stored) => {
+  const target = new HistoryTarget({ updated_at: 'at' }, { streams: { users: { column_types: { value: type } } } });
+  const things = stream('users', { id: integer, at: date, value: {} });
+  await target.load(things.refresh(1, [{ id: 1, at: '2025-06-03' }]), { at: TUESDAY });
+  await target.load(things.refresh(2, [{ id: 1, at: '2025-06-02', value }]), { at: WEDNESDAY });
+  expect(await target.sql('SELECT id, at, value FROM users')).toStrictEqual([['1', '2025-06-02', stored]]);
+});
