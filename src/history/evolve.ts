@@ -6,7 +6,7 @@ import { type Sql, sql } from '../postgres/sql.js';
 import { colocate, colocateHistory } from '../tables/distribution.js';
 import { type Evolution, type Widening, definition, widenColumns } from '../tables/evolve.js';
 import { label } from '../tables/names.js';
-import type { Column } from '../tables/table.js';
+import { type Column, named, sameKey } from '../tables/table.js';
 import { widerType } from '../tables/types.js';
 import { catchUp, startFromRows } from './catch-up.js';
 import type { History, HistoryEntry } from './history.js';
@@ -33,6 +33,18 @@ function plannedWidenings({ table, name }: History, relation: Relation): Widenin
       'Alter one of them, so that both have the same type.',
     );
   });
+}
+
+/** Columns that were dropped from the table come back empty, which is no change in the source. */
+function refill(history: History, columns: Column[]): Sql[] {
+  if (columns.length === 0) return [];
+  const { table, ref } = history;
+  const v = history.version('v');
+  return [
+    sql`
+      UPDATE ${table.ref} AS stored SET ${sql.join(columns.map((column) => sql`${column.id} = ${v.value(column)}`))}
+      FROM ${ref} AS v WHERE ${sameKey(table, named('stored'), v.value)} AND ${v.isOpen}`,
+  ];
 }
 
 export interface HistoryBefore {
@@ -80,6 +92,8 @@ export async function evolveHistory(
   session.defer(...indexes);
 
   const wasTracked = ({ name }: Column) => entry?.tracked.includes(name) ?? false;
+  const isBack = (column: Column) => evolution.added.includes(column.name) && !additions.includes(column);
+  session.defer(...refill(history, table.data.filter(wasTracked).filter(isBack)));
   const mayDisagree = (column: Column) =>
     // A column that history lacked is NULL in the table too, unless a user added it there or dropped it here.
     (additions.includes(column)

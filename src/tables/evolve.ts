@@ -26,6 +26,8 @@ export interface Evolution {
   entry: TableEntry;
   table: Table;
   created: boolean;
+  /** The columns that a table which was there has gained. */
+  added: string[];
   widenings: Widening[];
   keyWidenings: Widening[];
   /** Columns that were there, with whatever values, before a SCHEMA first declared them. */
@@ -202,5 +204,6 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
     .map((column) => column.name)
     .filter((column) => isNew(column) && findColumn(relation, column));
   const keyWidenings = widenings.filter(({ column }) => key.includes(column));
-  return { entry, table, created: !relation, widenings, keyWidenings, adopted };
+  const added = relation ? missing.map(([column]) => column) : [];
+  return { entry, table, created: !relation, added, widenings, keyWidenings, adopted };
 }

@@ -79,6 +79,14 @@ describe('columns', () => {
       version(ADA, TUESDAY),
     ]);
   });
+
+  test('a column that was dropped from the table gets its values back from history', async () => {
+    const target = await loaded({}, users.records([ADA]));
+    await target.sql('ALTER TABLE users DROP name');
+    await target.load(users.records([]), { at: TUESDAY });
+    expect(await target.rows('users')).toStrictEqual([{ ...ADA, _sdc_deleted_at: null }]);
+    expect(await target.versions()).toStrictEqual([version(ADA, MONDAY)]);
+  });
 });
 
 describe('settings that change', () => {
