@@ -61,7 +61,7 @@ async function printJsonLines(pages: Pages, omitIfNull: string | undefined): Pro
 }
 
 /** A spreadsheet takes text that starts like this for a formula. */
-const asText = (text: string) => (/^[=+\-@\t\r\uff1d\uff0b\uff0d\uff20]/.test(text) ? `'${text}` : text);
+const asText = (text: string) => (/^[=+\-@\t\r\n\uff1d\uff0b\uff0d\uff20]/.test(text) ? `'${text}` : text);
 
 async function printCsv(pages: Pages): Promise<void> {
   const shown = process.stdout.isTTY ? harmless : (text: string) => text;

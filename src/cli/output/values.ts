@@ -46,8 +46,12 @@ const ITEM_TYPES = new Map<number, number>([
 
 export const isNumber = (typeId: number) => NUMBERS.has(typeId);
 
-/** Sessions are in UTC, and so is a timestamp with no zone. */
-const isoTime = (text: string) => text.replace(/^(\d{4,}-\d\d-\d\d) ([\d:.]+)(\+00)?$/, '$1T$2Z');
+/**
+ * Sessions are in UTC, and so is a timestamp with no zone. 1 BC is ISO 8601's year 0000, which a source's least date,
+ * 0001-01-01, reaches when it is sent from a zone east of UTC.
+ */
+const isoTime = (text: string) =>
+  text.replace(/^0001(-.*) BC$/, '0000$1').replace(/^(\d{4,}-\d\d-\d\d) ([\d:.]+)(\+00)?$/, '$1T$2Z');
 
 type Items = string | null | Items[];
 

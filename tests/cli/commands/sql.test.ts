@@ -7,22 +7,22 @@ test('jsonl keeps every digit, gives times in UTC, and escapes what a terminal w
   const { stdout } = await query(
     `SELECT 9007199254740993 AS big, 1.10 AS price, 'NaN'::numeric AS nan, '{"n": 0.12345678901234567890}'::jsonb AS doc,
       ARRAY[9007199254740993, NULL] AS list, '2025-06-02 12:00:00.000001+02'::timestamptz AS at, true AS yes,
-      NULL AS nothing, E'a\\n\\x1b\\u009b' AS text;`,
+      '0001-01-01 00:00+01'::timestamptz AS least, NULL AS nothing, E'a\\n\\x1b\\u009b' AS text;`,
     'jsonl',
   );
   expect(stdout).toBe(
     '{"big":9007199254740993,"price":1.10,"nan":"NaN","doc":{"n": 0.12345678901234567890},' +
       '"list":[9007199254740993,null],"at":"2025-06-02T10:00:00.000001Z","yes":true,' +
-      '"nothing":null,"text":"a\\n\\u001b\\u009b"}\n',
+      '"least":"0000-12-31T23:00:00Z","nothing":null,"text":"a\\n\\u001b\\u009b"}\n',
   );
 });
 
 test('csv keeps formulas as text, negative numbers as numbers, and NULL apart from the empty string', async () => {
   const { stdout } = await query(
-    `SELECT '=1+1' AS "@a", '-2' AS b, -2 AS c, '' AS d, NULL AS e, E'x,"y"\\n' AS f`,
+    `SELECT '=1+1' AS "@a", '-2' AS b, -2 AS c, '' AS d, NULL AS e, E'x,"y"\\n' AS f, E'\\n=1' AS g`,
     'csv',
   );
-  expect(stdout).toBe(`'@a,b,c,d,e,f\n'=1+1,'-2,-2,"",,"x,""y""\n"\n`);
+  expect(stdout).toBe(`'@a,b,c,d,e,f,g\n'=1+1,'-2,-2,"",,"x,""y""\n","'\n=1"\n`);
 });
 
 test('a table aligns numbers and shows control characters', async () => {
