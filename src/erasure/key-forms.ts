@@ -21,9 +21,9 @@ export function familyOf(type: string): string {
 }
 
 /** Whether Postgres may take two texts for one value of the column, where we cannot. */
-export function hasUnknownForms({ type, deterministic }: CatalogColumn): boolean {
+export function hasUnknownForms({ type, looseCollation }: CatalogColumn): boolean {
   const { wireType, valueType } = codecFor(type);
-  return !deterministic || (wireType !== valueType && familyOf(type).startsWith('text'));
+  return looseCollation !== null || (wireType !== valueType && familyOf(type).startsWith('text'));
 }
 
 const anyNumber = codecFor('numeric').encode;

@@ -33,7 +33,7 @@ function asDeclared({ columns }: TableEntry): Relation {
     columns: columns.map(({ name, declared }, position) => {
       // A value may have widened it.
       const type = isInteger(declared) ? 'numeric' : declared;
-      return { name, type, position, deterministic: true, fixed: false, generated: null };
+      return { name, type, position, looseCollation: null, fixed: false, generated: null };
     }),
   };
 }

@@ -17,7 +17,7 @@ import type { Writer } from './versioning.js';
 function create({ ref, table, column }: History): Sql[] {
   const made = sql`
     CREATE TABLE ${ref} (
-      ${sql.join(table.data.map(({ name, type }) => definition(name, type)))},
+      ${sql.join(table.data.map((data) => definition(data.name, data.type, data)))},
       ${column.from} timestamptz NOT NULL, ${column.to} timestamptz, ${column.isTombstone} boolean NOT NULL,
       ${column.revision} integer NOT NULL, ${column.openedBy} integer, ${column.closedBy} integer)`;
   return [made, ...colocate(ref, table, 'name')];
@@ -76,7 +76,7 @@ export async function evolveHistory(
   const additions = table.data.filter(({ name }) => !findColumn(relation, name));
   if (additions.length > 0) {
     session.defer(
-      sql`ALTER TABLE ${ref} ${sql.join(additions.map(({ name, type }) => sql`ADD ${definition(name, type)}`))}`,
+      sql`ALTER TABLE ${ref} ${sql.join(additions.map((data) => sql`ADD ${definition(data.name, data.type, data)}`))}`,
     );
   }
   const widenings = plannedWidenings(history, relation);

@@ -7,8 +7,8 @@ export interface CatalogColumn {
   /** As format_type prints it. A domain is given as the type beneath it. */
   type: string;
   position: number;
-  /** False under a collation that takes different strings for equal. */
-  deterministic: boolean;
+  /** Its collation, as SQL, if that takes different strings for equal. */
+  looseCollation: string | null;
   /** Another type would lose its domain's rules, or its identity. */
   fixed: boolean;
   /** Set if it is GENERATED ALWAYS. */
@@ -88,7 +88,7 @@ export function relationQuery({ hasCitus }: Database, { schema, name }: { schema
           'type', beneath.type,
           'fixed', beneath.depth > 0 OR a.attidentity <> '',
           'generated', CASE WHEN a.attgenerated <> '' THEN 'expression' WHEN a.attidentity = 'a' THEN 'identity' END,
-          'deterministic', coalesce((SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true)
+          'looseCollation', (SELECT oid::regcollation FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)
         ) ORDER BY a.attnum), '[]')
        FROM pg_attribute AS a, LATERAL (${BENEATH_DOMAINS}) AS beneath
        WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped) AS columns,

@@ -13,7 +13,16 @@ import { checkLoadable, checkWidenings, distributeTable } from './distribution.j
 import { type TableName, label } from './names.js';
 import { type ColumnEntry, type TableEntry, claimTable } from './registry.js';
 import { type Survey, keyChanged, sameNames } from './survey.js';
-import { DELETED_AT, METADATA_TYPES, SYNC_STARTED_AT, type Table, describeTable, tableRef } from './table.js';
+import {
+  type Column,
+  DELETED_AT,
+  METADATA_TYPES,
+  SYNC_STARTED_AT,
+  type Table,
+  collatedLike,
+  describeTable,
+  tableRef,
+} from './table.js';
 import { TIMESTAMPTZ, widened, widerType } from './types.js';
 
 export interface Widening {
@@ -43,7 +52,9 @@ export interface EvolveRequest {
   needed: ReadonlyMap<string, string>;
 }
 
-export const definition = (name: string, type: string) => sql`${sql.id(name)} ${sql.raw(type)}`;
+/** `twin` is the same column in the table or its history, which must agree on which keys are equal. */
+export const definition = (name: string, type: string, twin: Pick<Column, 'looseCollation'> | undefined) =>
+  sql`${sql.id(name)} ${sql.raw(type)}${collatedLike(twin)}`;
 
 /** The columns that are ours: those declared now, and those that have left the SCHEMA and still exist. */
 function columnEntries({ found, declaration }: EvolveRequest): ColumnEntry[] {
@@ -170,7 +181,7 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
   const columns = columnEntries(request);
   checkColumns(request, columns, appended ? undefined : key);
   const missing = [...wantedTypes(request, columns)].filter(([name]) => !findColumn(relation, name));
-  const definitions = missing.map(([name, type]) => definition(name, type));
+  const definitions = missing.map(([name, type]) => definition(name, type, findColumn(found.historyRelation, name)));
   const widenings = planWidenings(request, columns);
   checkWidenings(found, widenings);
 

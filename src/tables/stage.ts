@@ -4,7 +4,7 @@ import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
 import type { Rounds } from './rounds.js';
-import { type Column, type Table, nameList, sameKey, slotList, slotted, valueList } from './table.js';
+import { type Column, type Table, collatedLike, nameList, sameKey, slotList, slotted, valueList } from './table.js';
 import { fromInstant, isDateOrTimestamp } from './types.js';
 import { WorkTable, wireColumns } from './work-tables.js';
 
@@ -52,12 +52,13 @@ export async function stageRows(db: Database, table: Table, columns: Column[], b
 
 /** For a key such as citext, where only Postgres knows which values are equal. */
 async function renumberRounds({ session }: Database, table: Table, { ref }: WorkTable): Promise<number> {
+  const key = valueList(table.key, (column) => sql`${slotted('s')(column)}${collatedLike(column)}`);
   const [, highest] = await session.script([
     sql`
       UPDATE ${ref} AS staged SET round = numbered.round
       FROM (
         SELECT ${slotList(table.key)}, ordinal,
-          row_number() OVER (PARTITION BY ${valueList(table.key, slotted('s'))} ORDER BY ordinal) AS round
+          row_number() OVER (PARTITION BY ${key} ORDER BY ordinal) AS round
         FROM ${ref} AS s
       ) AS numbered
       WHERE numbered.ordinal = staged.ordinal AND ${sameKey(table, slotted('staged'), slotted('numbered'))}`,

@@ -25,6 +25,7 @@ export interface Column {
   codec: Codec;
   /** It is never widened. */
   fixed?: boolean;
+  looseCollation?: string | null;
   /** Its name in SQL. */
   id: Sql;
   /** Its name in our own tables, where users' names could clash with ours. */
@@ -64,6 +65,7 @@ export function describeTable(entry: TableEntry, relation: Relation): Table {
       type,
       codec,
       fixed: findColumn(relation, name)?.fixed,
+      looseCollation: findColumn(relation, name)?.looseCollation,
       id: sql.id(name),
       slot: `c${slots++}`,
     };
@@ -89,7 +91,7 @@ export function describeTable(entry: TableEntry, relation: Relation): Table {
     deletedAt: toColumn(DELETED_AT, types.get(DELETED_AT) ?? TIMESTAMPTZ, codecFor(TIMESTAMPTZ)),
     metadata: existing([...METADATA_TYPES.keys()]),
     appended: entry.appended,
-    canonicalKey: key.every(({ name, codec }) => codec.canonical && findColumn(relation, name)!.deterministic),
+    canonicalKey: key.every(({ codec, looseCollation }) => codec.canonical && !looseCollation),
     distributedBy: distributedBy && { ...distributedBy, ...distribution! },
     isReference: relation.whole === 'reference',
     identity: JSON.stringify([relation.oid, loaded.map(({ name }) => findColumn(relation, name))]),
@@ -110,6 +112,10 @@ export const slotted =
   (alias: string): Side =>
   ({ slot, codec }) =>
     sql.raw(codec.wireType === codec.valueType ? `${alias}.${slot}` : `${alias}.${slot}::${codec.valueType}`);
+
+/** For after a value or a type: what makes it take the same strings for equal as the column does. */
+export const collatedLike = (column: Pick<Column, 'looseCollation'> | undefined) =>
+  sql.raw(column?.looseCollation ? ` COLLATE ${column.looseCollation}` : '');
 
 export const sameKey = ({ key }: Table, left: Side, right: Side) =>
   sql.and(key.map((column) => sql`${left(column)} = ${right(column)}`));

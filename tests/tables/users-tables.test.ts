@@ -209,6 +209,27 @@ serverTest('keys that a citext column takes for equal are one row, and neither i
   ]);
 });
 
+serverTest('keys that a collation takes for equal are one row with one history', async () => {
+  const target = await prepared(
+    [
+      `CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`,
+      'CREATE TABLE t (id text COLLATE any_case PRIMARY KEY, v bigint)',
+    ],
+    { load_method: 'scd2' },
+  );
+  const spelt = (first, ...ids) => byName.records(ids.map((id, i) => ({ id, v: first + i })));
+  await target.load(spelt(1, 'Ab'));
+  await target.load(spelt(2, 'ab', 'AB'));
+  expect(await target.rows('t')).toStrictEqual([{ id: 'Ab', v: 3, _sdc_deleted_at: null }]);
+
+  await target.sql('DROP TABLE t');
+  await target.load(spelt(4, 'aB', 'ab'));
+  expect(await target.rows('t')).toStrictEqual([{ id: 'aB', v: 5, _sdc_deleted_at: null }]);
+  expect(
+    await target.sql('SELECT count(*), array_agg(v) FILTER (WHERE _sdc_valid_to IS NULL) FROM t__history'),
+  ).toStrictEqual([['5', '{5}']]);
+});
+
 test.each([
   ['key', { id: 'glad', v: 1 }, null],
   ['other value', { id: 'calm', v: -1 }, TUESDAY],
