@@ -2,8 +2,9 @@ import type { HardDeletes, HistoryColumnNames } from '../config/types.js';
 import { readRelation } from '../postgres/catalog.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import type { TableName } from '../tables/names.js';
+import { type TableName, historyName } from '../tables/names.js';
 import type { TableEntry } from '../tables/registry.js';
+import { checkIdentifying } from '../tables/survey.js';
 import { type Column, type Side, type Table, describeTable, named, sameKey, tableRef } from '../tables/table.js';
 
 export const REVISION = '_sdc_revision';
@@ -108,11 +109,19 @@ export const historyEntryOf = (entry: TableEntry | undefined) =>
   (entry?.history ?? undefined) as HistoryEntry | undefined;
 
 /** A table and its history as they are now. Either may have been dropped by hand. */
-export async function findStored(db: Database, entry: TableEntry) {
+export async function findRemains(db: Database, entry: TableEntry) {
   const kept = historyEntryOf(entry);
   const relation = await readRelation(db, entry);
   const historyRelation = kept && (await readRelation(db, { schema: entry.schema, name: kept.table }));
   const described = relation ?? historyRelation;
   const table = described && describeTable(entry, described);
   return { relation, historyRelation, table, history: table && kept && historyRelation && new History(table, kept) };
+}
+
+/** The same, for work that goes by the key. */
+export async function findStored(db: Database, entry: TableEntry) {
+  const found = await findRemains(db, entry);
+  checkIdentifying(entry, found.relation, entry.key);
+  checkIdentifying(historyName(entry), found.historyRelation, entry.key);
+  return found;
 }

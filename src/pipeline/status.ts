@@ -1,5 +1,5 @@
 import { type Receipt, readReceipts } from '../erasure/erase.js';
-import { findStored } from '../history/history.js';
+import { findRemains } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
 import { connectedRuns, instantText } from '../postgres/runs.js';
 import { sql } from '../postgres/sql.js';
@@ -32,7 +32,7 @@ export interface TableStatus extends LastRun {
 
 async function tableStatus(db: Database, entry: TableEntry, receipts: Receipt[]): Promise<TableStatus> {
   const { session, meta } = db;
-  const { table, relation, history } = await findStored(db, entry);
+  const { table, relation, history } = await findRemains(db, entry);
   const { rows } = await session.query<LastRun>(sql`
     SELECT last_run, ${instantText(sql`last_run_at`)} AS last_run_at,
       CASE WHEN exit_code IN (0, 4) THEN 'done' WHEN exit_code IS NOT NULL THEN 'failed'

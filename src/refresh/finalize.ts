@@ -4,8 +4,9 @@ import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { connectedRuns, findRun } from '../postgres/runs.js';
 import { sql } from '../postgres/sql.js';
-import { label } from '../tables/names.js';
+import { columnName, label } from '../tables/names.js';
 import { type TableEntry, readEntries, takeMark } from '../tables/registry.js';
+import { checkIdentifying } from '../tables/survey.js';
 import { followDistribution } from '../tables/upkeep.js';
 import { lockEntry } from '../tables/writer-lock.js';
 import { HeldKeys, countHeld, dropHold, readHolds, scopeColumns } from './holds.js';
@@ -69,6 +70,7 @@ async function finalizeTable(db: Database, unlocked: TableEntry, run: number, { 
   if (!hold || !table || !relation) return undefined;
   const { terms } = hold;
   const { keyless } = terms;
+  if (keyless) checkIdentifying(entry, relation, keyless.scope.map(columnName));
   const held = new HeldKeys(db, table);
   return db.session.transaction(async (): Promise<Finalized> => {
     const rows = await countHeld(db, table, hold);

@@ -1,7 +1,7 @@
 // What is in the database where a stream is to go, and whether the stream may go there.
 import { UsageError } from '../common/errors.js';
 import type { StreamSettings } from '../config/types.js';
-import { type Relation, relationQuery, toRelation } from '../postgres/catalog.js';
+import { type Relation, findColumn, relationQuery, toRelation } from '../postgres/catalog.js';
 import type { Database } from '../postgres/database.js';
 import { isBookkeepingName } from '../postgres/migrations.js';
 import { sql } from '../postgres/sql.js';
@@ -49,7 +49,11 @@ export async function survey(db: Database, declaration: Declaration, settings: S
   // Once a table and its history are gone, so are the claims on it.
   if (entry && (found.relation ?? found.historyRelation)) {
     checkOwner(db, entry, stream);
-    if (!entry.appended && !sameNames(entry.key, declaration.key)) throw keyChanged(name, entry.key, declaration);
+    if (!entry.appended) {
+      if (!sameNames(entry.key, declaration.key)) throw keyChanged(name, entry.key, declaration);
+      checkIdentifying(name, found.relation, entry.key);
+      if (entry.history) checkIdentifying(historyName(name), found.historyRelation, entry.key);
+    }
   }
   checkDistribution(db, found, declaration, settings);
   return found;
@@ -61,6 +65,16 @@ function checkOwner(db: Database, entry: TableEntry, stream: string): void {
   throw new UsageError(
     `Stream ${stream} maps to ${label(entry)}, which belongs to stream ${entry.stream}`,
     `${chooseAnotherTable(stream)} If it is that stream under a new name, run: ${handOver.inlined()}`,
+  );
+}
+
+/** Throws if one of the columns was renamed or dropped by hand. The rest of them would match other rows too. */
+export function checkIdentifying(table: TableName, relation: Relation | undefined, columns: string[]): void {
+  const gone = relation && columns.find((name) => !findColumn(relation, name));
+  if (gone === undefined) return;
+  throw new UsageError(
+    `Table ${label(table)} no longer has column ${gone}, which tells its rows apart`,
+    'Give the column its name back. If it was dropped, drop the table too and load it again.',
   );
 }
 

@@ -325,3 +325,18 @@ describe('what is kept beside a table', () => {
     expect(await column(target, 'SELECT id FROM users__history')).toStrictEqual(['10001']);
   });
 });
+
+test.each(['seats', 'seats__history'])(
+  'a part of the key that is renamed in %s stops erasures and loads',
+  async (table) => {
+    const target = freshTarget({ load_method: 'scd2' });
+    const seats = stream('seats', { org: text, id: integer, email: text }, { key: ['org', 'id'] });
+    const messages = seats.records([1, 2].map((id) => ({ org: 'north', id, email: `${id}@example.com` })));
+    await target.load(messages);
+    await target.sql(`ALTER TABLE ${table} RENAME id TO seat`);
+    const refusal = { exitCode: 2, message: expect.stringContaining(`${table} no longer has column id`) };
+    await expect(erase(target, 'seats', { where: 'email=1@example.com' })).rejects.toMatchObject(refusal);
+    await expect(target.load(messages)).rejects.toMatchObject(refusal);
+    expect(await column(target, `SELECT seat FROM ${table} ORDER BY seat`)).toStrictEqual(['1', '2']);
+  },
+);

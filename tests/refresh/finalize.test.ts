@@ -101,3 +101,17 @@ serverTest('a run that is still loading, or that overlapped another, is applied 
   await finalized(target, { run });
   expect(await stamped(target)).toStrictEqual([2, 3]);
 });
+
+test.each([
+  ['key', ['bed', 'id'], {}],
+  ['scope', [], { refresh_scope: ['bed', 'id'] }],
+])('a hold is not applied while a column of its %s is renamed', async (_, key, settings) => {
+  const target = freshTarget({ require_confirmation: true, pipeline, max_delete_ratio: 1, ...settings });
+  const beds = stream('beds', { bed: integer, id: integer }, { key });
+  await target.load(beds.records([1, 2].map((id) => ({ bed: 1, id }))));
+  await target.load(beds.records([{ bed: 1, id: 1 }]), { fullRefresh: true });
+  await target.sql('ALTER TABLE beds RENAME id TO place');
+  await expect(finalized(target, { pipeline })).rejects.toThrow(/no longer has column id/);
+  expect(await target.sql('SELECT FROM beds WHERE _sdc_deleted_at IS NOT NULL')).toStrictEqual([]);
+  expect(await statusOf(target)).toMatchObject([{ deleted: 0 }]);
+});
