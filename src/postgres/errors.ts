@@ -50,17 +50,24 @@ const raisedByTrigger = (error: pg.DatabaseError) =>
 const refusedByPolicy = (error: pg.DatabaseError) =>
   error.routine === 'ExecWithCheckOptions' || error.message.startsWith('new row violates row-level security');
 
+/** These types report a bad value as a syntax error or an internal one, and some quote it. */
+const refusedByParser = (error: pg.DatabaseError) =>
+  /^(hstore_io|ltree_io|ltxtquery_io|tsvector_parser|tsquery|jsonpath_(scan|gram))\./.test(error.file ?? '');
+
 /** Whether a row's values are at fault: bad data, a constraint, a size limit, a policy, or a trigger's veto. */
 export const isDataError = (error: unknown): error is pg.DatabaseError =>
   isDatabaseError(error) &&
-  (/^(22|23|44|54)/.test(error.code ?? '') || raisedByTrigger(error) || refusedByPolicy(error));
+  (/^(22|23|44|54)/.test(error.code ?? '') ||
+    raisedByTrigger(error) ||
+    refusedByPolicy(error) ||
+    refusedByParser(error));
 
 /** What Postgres said, less anything that could quote a value. */
 export function describeError(error: pg.DatabaseError): string {
   const code = error.code ?? '';
   let text = error.message;
   if (raisedByTrigger(error)) text = 'a trigger or function raised an error';
-  else if (code.startsWith('22')) text = DATA_PROBLEMS.get(code) ?? 'a value is not valid';
+  else if (code.startsWith('22') || refusedByParser(error)) text = DATA_PROBLEMS.get(code) ?? 'a value is not valid';
   return `${text} (SQLSTATE ${code})`;
 }
 

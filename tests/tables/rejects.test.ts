@@ -56,6 +56,19 @@ test('a key too long for its index and a number too big for jsonb are rejected',
   ]);
 });
 
+// Citus does not pass on where a worker's error was raised.
+(onCitus ? test.skip : test).each(['tsvector', 'tsquery', 'jsonpath'])(
+  'a %s with a syntax error is rejected, and not told',
+  async (type) => {
+    const target = await prepared([`CREATE TABLE t (id bigint PRIMARY KEY, v ${type})`], REJECT);
+    await target.load(sending(text, ['"1"', '"4711 \'"']));
+    expect(await target.sql('SELECT id FROM t')).toStrictEqual([['1']]);
+    expect(await rejects(target)).toStrictEqual([
+      ['3', 'Postgres refused the row: a value is not valid (SQLSTATE 42601)'],
+    ]);
+  },
+);
+
 test('by default the load stops at the line that Postgres refuses', async () => {
   const target = await prepared([CHECKED]);
   const error = await failure(target.load(sending(integer, [1, -1, 3])));
