@@ -5,6 +5,7 @@ import type { Database } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
 import type { RecordValues } from '../tables/record-values.js';
+import type { TableEntry } from '../tables/registry.js';
 import type { Table } from '../tables/table.js';
 import { type KeyHasher, readHashers } from './key-hasher.js';
 import { decidingColumns } from './replacements.js';
@@ -33,8 +34,23 @@ export class ErasureGate {
   }
 }
 
-function toRedaction(table: Table, settings: StreamSettings, stored: string): Redaction {
-  const byColumn = new Map(Object.entries(JSON.parse(stored) as Record<string, string>));
+/** One path is the other, or leads into it. */
+const overlap = (a: string[], b: string[]) => a.every((name, depth) => depth >= b.length || name === b[depth]);
+
+/** When the flattening changes, a redacted value arrives in other columns: whole, in parts, or inside its object. */
+function withNewColumns({ columns, key }: TableEntry, replacements: Map<string, string>): Map<string, string> {
+  const redacted = columns.filter(({ name }) => replacements.has(name));
+  const all = new Map(replacements);
+  for (const { name, path } of columns) {
+    const old = redacted.find((column) => overlap(column.path, path));
+    if (!old || all.has(name) || key.includes(name)) continue;
+    all.set(name, old.path.length === path.length ? replacements.get(old.name)! : 'null');
+  }
+  return all;
+}
+
+function toRedaction(entry: TableEntry, table: Table, settings: StreamSettings, stored: string): Redaction {
+  const byColumn = withNewColumns(entry, new Map(Object.entries(JSON.parse(stored) as Record<string, string>)));
   const deciding = decidingColumns(settings).find((name) => byColumn.has(name));
   if (deciding !== undefined) {
     throw new UsageError(
@@ -46,7 +62,13 @@ function toRedaction(table: Table, settings: StreamSettings, stored: string): Re
 }
 
 /** Undefined if nothing of the table was erased. Call it in a transaction. */
-export async function readGate(db: Database, table: Table, settings: StreamSettings, secret: string | undefined) {
+export async function readGate(
+  db: Database,
+  entry: TableEntry,
+  table: Table,
+  settings: StreamSettings,
+  secret: string | undefined,
+) {
   const lists: Watchlist[] = [];
   const redactions = new Map<string, Redaction>();
   for (const hasher of await readHashers(db, table, secret)) {
@@ -56,7 +78,7 @@ export async function readGate(db: Database, table: Table, settings: StreamSetti
     const query = sql`SELECT key_hash, redaction FROM ${db.meta('erased_keys')} WHERE hasher_id = ${hasher.id}`;
     for await (const { rows } of pages(db.session, query)) {
       for (const [hash, stored] of rows) {
-        if (stored && !redactions.has(stored)) redactions.set(stored, toRedaction(table, settings, stored));
+        if (stored && !redactions.has(stored)) redactions.set(stored, toRedaction(entry, table, settings, stored));
         keys.set(hash!, stored ? redactions.get(stored)! : 'erased');
       }
     }

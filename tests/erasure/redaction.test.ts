@@ -125,6 +125,28 @@ test('a flattened field finds rows and rejects, and is redacted on arrival', asy
   expect(await target.rows('users')).toStrictEqual([live({ id: 1, home__city: null, home__floor: 2 })]);
 });
 
+const FLAT = { flattening_enabled: true, flattening_max_depth: 1 };
+
+test.each([
+  ['begins', {}, 'address={}', FLAT, { address: {}, address__city: null }],
+  ['ends', FLAT, 'address__city=x', {}, { address: null, address__city: 'x' }],
+  [
+    'renames',
+    FLAT,
+    'address__city=x',
+    { ...FLAT, flattening_max_key_length: 12 },
+    { address__city: 'x', add__city: 'x' },
+  ],
+])('a redacted value stays out when flattening %s', async (_, before, set, after, columns) => {
+  const target = freshTarget();
+  const homes = stream('homes', { id: integer, address: { type: 'object', properties: { city: text } } });
+  const messages = homes.records([{ id: 1, address: { city: 'Oslo' } }]);
+  await target.load(messages, { settings: before });
+  await erase(target, 'homes', { key: 'id=1', set });
+  await target.load(messages, { settings: after });
+  expect(await target.rows('homes')).toStrictEqual([live({ id: 1, ...columns })]);
+});
+
 test("a user's own column is overwritten where it exists", async () => {
   const target = await withHistory();
   await target.sql("ALTER TABLE users ADD note text DEFAULT 'private'");
