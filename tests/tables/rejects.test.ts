@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { onCitus } from '../support/distribution.js';
+import { onCitus, unlessCitus } from '../support/distribution.js';
 import { integer, object, span, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, failure, freshTarget, tempFile } from '../support/target.js';
 import { prepared, rejects, sending, stored, withField } from './support.js';
@@ -57,7 +57,7 @@ test('a key too long for its index and a number too big for jsonb are rejected',
 });
 
 // Citus does not pass on where a worker's error was raised.
-(onCitus ? test.skip : test).each(['tsvector', 'tsquery', 'jsonpath'])(
+unlessCitus().each(['tsvector', 'tsquery', 'jsonpath'])(
   'a %s with a syntax error is rejected, and not told',
   async (type) => {
     const target = await prepared([`CREATE TABLE t (id bigint PRIMARY KEY, v ${type})`], REJECT);

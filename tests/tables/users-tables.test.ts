@@ -209,7 +209,8 @@ serverTest('keys that a citext column takes for equal are one row, and neither i
   ]);
 });
 
-serverTest('keys that a collation takes for equal are one row with one history', async () => {
+// Citus cannot distribute by such a column.
+unlessCitus(serverTest)('keys that a collation takes for equal are one row with one history', async () => {
   const target = await prepared(
     [
       `CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`,
