@@ -78,8 +78,14 @@ function planRound(table: Table, source: Staged, options: MergeOptions) {
   const exists = sql`${stored(table.key[0]!)} IS NOT NULL`;
   const value: Side = (column) => {
     const index = table.loaded.indexOf(column);
-    if (!source.partial || index < table.key.length) return staged(column);
     const last = versioning?.lastValue(column);
+    if (index >= 0 && index < table.key.length) {
+      // Versions keep one spelling of their key, as 1 and 1.0 would be two keys once the column widened to text.
+      // Citus needs its distribution column as it is, and never widens that.
+      const keepsSpelling = last && column.codec.valueType === 'numeric' && column.name !== table.distributedBy?.name;
+      return keepsSpelling ? sql`coalesce(${last}, ${staged(column)})` : staged(column);
+    }
+    if (!source.partial || index < 0) return staged(column);
     const kept = last ? sql`CASE WHEN ${exists} THEN ${stored(column)} ELSE ${last} END` : stored(column);
     return sql`CASE WHEN ${isOmitted('staged', index)} THEN ${kept} ELSE ${staged(column)} END`;
   };

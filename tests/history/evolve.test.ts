@@ -70,6 +70,19 @@ describe('columns', () => {
     ]);
   });
 
+  // Citus cannot widen this key either.
+  unlessCitus()('two spellings of a key stay one history when it turns to text', async () => {
+    const target = new HistoryTarget();
+    const keyed = (id) => stream('users', { id, name: text });
+    await target.load(keyed(number).records(['{"id":1,"name":"a"}']), { at: MONDAY });
+    await target.load(keyed(number).records(['{"id":1.0,"name":"b"}']), { at: TUESDAY });
+    await target.load(keyed(text).records([]), { at: WEDNESDAY });
+    expect(await target.versions()).toStrictEqual([
+      version({ id: '1', name: 'a' }, MONDAY, TUESDAY),
+      version({ id: '1', name: 'b' }, TUESDAY),
+    ]);
+  });
+
   test('a column that was dropped from history gets its present values back', async () => {
     const target = await loaded({}, users.records([ADA]));
     await target.sql('ALTER TABLE users__history DROP name');
