@@ -13,14 +13,16 @@ export const text = (bytes: unknown) => utf8.decode(bytes as Uint8Array);
 
 function decimal(value: unknown, scale: number): string {
   const unscaled =
-    value instanceof Uint8Array ? BigInt.asIntN(value.length * 8, BigInt(`0x0${hex(value)}`)) : BigInt(value as bigint);
+    value instanceof Uint8Array
+      ? BigInt.asIntN(value.length * 8, BigInt(`0x0${hex(value)}`))
+      : BigInt(value as bigint | number);
   const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, '0');
   return (unscaled < 0n ? '-' : '') + (scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits);
 }
 
 /** A count of units since 1970, or since midnight, as ISO 8601 with no zone. */
 function timestamp(value: unknown, places: number): string {
-  const [count, perSecond] = [BigInt(value as bigint), 10n ** BigInt(places)];
+  const [count, perSecond] = [BigInt(value as bigint | number), 10n ** BigInt(places)];
   const fraction = ((count % perSecond) + perSecond) % perSecond;
   const seconds = new Date(Number((count - fraction) / perSecond) * 1000).toISOString().slice(0, -'.000Z'.length);
   return fraction === 0n ? seconds : `${seconds}.${String(fraction).padStart(places, '0')}`;
