@@ -35,6 +35,8 @@ export class StreamLoad {
   /** Of the input since the table was last opened. */
   #weight = 0;
   #readFingerprintsAt = FINGERPRINTS_PAY_FROM;
+  /** The live rows that this run did not add, once reading the fingerprints has counted them. */
+  #liveBefore: number | undefined;
 
   private constructor(
     readonly context: RunContext,
@@ -84,6 +86,7 @@ export class StreamLoad {
   async readFingerprints(budget: FingerprintBudget): Promise<void> {
     const stored = new Fingerprints(this.context.db, this.intake.open.table);
     this.intake.known = await stored.read((wanted) => budget.claim(this.intake, wanted));
+    this.#liveBefore = this.intake.known.liveRows - this.summary.inserted - this.summary.returned;
   }
 
   write(work: Work): Promise<void> {
@@ -98,7 +101,8 @@ export class StreamLoad {
     const suspects = unmatched && new Fingerprints(context.db, open.table).keysOf(unmatched);
     intake.known = undefined;
     await this.#writer.makeIndexes();
-    const concluding = refresh.conclude({ ...open, suspects }, end, summary, () => this.#writer.giveLastWord(open));
+    const subject = { ...open, suspects, liveBefore: this.#liveBefore };
+    const concluding = refresh.conclude(subject, end, summary, () => this.#writer.giveLastWord(open));
     const outcome = await explained(summary.stream, concluding);
     await context.db.session.script(this.#writer.release());
     summary.refresh = outcome.kind === 'not-full' ? 'none' : outcome.kind;

@@ -49,18 +49,26 @@ export interface Search {
   suspects: Sql | undefined;
 }
 
-/** An anti-join would sort or hash every key that was seen. This hashes the few suspects instead. */
+/** With no statistics on the seen keys, the planner would sort them all, which takes twice as long. */
+const byHashing = (join: Sql) => [
+  sql`SET LOCAL enable_mergejoin = off`,
+  join,
+  sql`SET LOCAL enable_mergejoin TO DEFAULT`,
+];
+
+/** An anti-join would hash every key that was seen. This hashes the few suspects instead. */
 async function siftSuspects({ session }: Database, table: Table, keys: WorkTable, suspects: Sql, seenKeys: Sql) {
+  const wasSeen = sameKey(table, seen, slotted('suspect'));
   const [inserted, , cleared] = await session.script([
     sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects} AS suspect`,
-    sql`SET LOCAL enable_mergejoin = off`,
-    sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${sameKey(table, seen, slotted('suspect'))}`,
-    sql`SET LOCAL enable_mergejoin TO DEFAULT`,
+    ...byHashing(sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`),
   ]);
   return inserted!.count - cleared!.count;
 }
 
-export async function findMissing(db: Database, { table, history, scope, suspects }: Search, sent: SeenKeys) {
+/** `liveNow` spares a count of the live rows. */
+export async function findMissing(db: Database, search: Search, sent: SeenKeys, liveNow: number | undefined) {
+  const { table, history, scope, suspects } = search;
   const seenKeys = sent.work.ref;
   const keys = new WorkTable(db, table, 'keys');
   const carried = named('carried');
@@ -73,13 +81,13 @@ export async function findMissing(db: Database, { table, history, scope, suspect
     FROM ${table.ref} AS carried JOIN ${seenKeys} AS seen ON ${sameKey(table, seen, carried)}
     WHERE ${carried(table.deletedAt)} IS NULL AND ${wasWritten}`;
   const collect = async (source: Sql, side: Side, live: Sql) => {
-    const [inserted] = await db.session.script([
-      sql`
+    const [, inserted] = await db.session.script(
+      byHashing(sql`
         INSERT INTO ${keys.ref}
         SELECT ${valueList(table.key, side)} FROM ${source}
         WHERE ${live} AND ${inScope(table, scope, side, extract)}
-          AND NOT EXISTS (SELECT FROM ${seenKeys} AS seen WHERE ${sameKey(table, seen, side)})`,
-    ]);
+          AND NOT EXISTS (SELECT FROM ${seenKeys} AS seen WHERE ${sameKey(table, seen, side)})`),
+    );
     return inserted!.count;
   };
   db.session.defer(...keys.create(valueColumns(table.key)));
@@ -87,7 +95,8 @@ export async function findMissing(db: Database, { table, history, scope, suspect
     ? siftSuspects(db, table, keys, suspects, seenKeys)
     : collect(sql`${table.ref} AS stored`, stored, isLive(table)));
   const closesVersions = history && history.mode !== 'ignore' && scope.every((column) => table.data.includes(column));
-  let live = count > 0 || closesVersions ? await countOf(db, sql`${table.ref} AS stored WHERE ${isLive(table)}`) : 0;
+  const liveRows = sql`${table.ref} AS stored WHERE ${isLive(table)}`;
+  let live = liveNow ?? (count > 0 || closesVersions ? await countOf(db, liveRows) : 0);
 
   // A row that was removed by hand is still live in history, until a refresh shows that it is gone.
   if (closesVersions) {

@@ -26,6 +26,8 @@ export interface Subject {
   mark: number;
   /** If they are known: a few keys, as slots, among which are those of all missing rows. */
   suspects?: Sql;
+  /** If they were counted on the way: the rows that were live before the run. Void if a record deleted any. */
+  liveBefore?: number;
 }
 
 /** The table as the run found it. */
@@ -170,13 +172,13 @@ export class Refresh {
   }
 
   #measure(
-    { table, history, suspects }: Subject,
+    { table, history, suspects, liveBefore }: Subject,
     seen: SeenKeys | undefined,
     written: RecordCounts,
   ): Promise<Shortfall> {
     const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), written };
     if (!seen) return keylessShortfall(this.db, extract, this.#memory);
-    return keyedShortfall(this.db, { ...extract, history, suspects }, seen, this.#hasHold);
+    return keyedShortfall(this.db, { ...extract, history, suspects, liveBefore }, seen, this.#hasHold);
   }
 
   async #seenKeys(table: Table): Promise<SeenKeys> {

@@ -33,6 +33,7 @@ export const NO_SHORTFALL: Shortfall = {
 /** What the run's records did. */
 export interface RecordCounts {
   inserted: number;
+  returned: number;
   deleted: number;
 }
 
@@ -42,12 +43,16 @@ export interface Extract {
   written: RecordCounts;
 }
 
-export async function keyedShortfall(db: Database, extract: Extract & Search, seen: SeenKeys, hasHold: boolean) {
-  const { table, history, written } = extract;
-  const { keys, count, live } = await findMissing(db, extract, seen);
+type KeyedExtract = Extract & Search & { liveBefore: number | undefined };
+
+export async function keyedShortfall(db: Database, extract: KeyedExtract, seen: SeenKeys, hasHold: boolean) {
+  const { table, history, written, liveBefore } = extract;
+  // The delete of an unknown key takes away no live row, and the run's counts do not tell it from the others.
+  const gain = written.deleted === 0 ? written.inserted + written.returned : undefined;
+  const liveNow = gain === undefined || liveBefore === undefined ? undefined : liveBefore + gain;
+  const { keys, count, live } = await findMissing(db, extract, seen, liveNow);
   const held = new HeldKeys(db, table);
-  // The delete of an unknown key is both, since its row was never live.
-  const added = count > 0 ? (await countOf(db, sql`${seen.added} AS added`)) - written.deleted : 0;
+  const added = count === 0 ? 0 : (gain ?? (await countOf(db, sql`${seen.added} AS added`)) - written.deleted);
   const discounts = hasHold && count > 0;
   const addedWhileHeld = sql`${table.ref} AS stored WHERE ${table.deletedAt.id} IS NULL AND ${held.wasAdded(named('stored'))}`;
   return {

@@ -17,10 +17,10 @@ export class FingerprintSet {
   readonly #matched: Uint8Array;
   #room: number;
 
-  /** `isWhole`: it will have a fingerprint for every live row. */
+  /** `liveRows`: how many the table had when the fingerprints were read. */
   constructor(
     readonly capacity: number,
-    readonly isWhole: boolean,
+    readonly liveRows: number,
   ) {
     this.#slots = Math.ceil(capacity / LOAD_FACTOR) + 1;
     this.#halves = new Int32Array(this.#slots * 2);
@@ -53,7 +53,7 @@ export class FingerprintSet {
    * Undefined if that is not sure, or they are too many.
    */
   unmatched(): number[] | undefined {
-    if (!this.isWhole) return undefined;
+    if (this.capacity !== this.liveRows) return undefined;
     const halves = this.#halves;
     const found: number[] = [];
     for (let slot = 0; slot < this.#slots; slot++) {

@@ -52,8 +52,8 @@ export class Fingerprints {
       sql`row_xmin xid`,
       sql`fingerprint bigint`,
     ];
-    // With room on its page, a fingerprint changes without a new index entry.
-    return [...this.work.create(columns), sql`ALTER TABLE ${this.work.ref} SET (fillfactor = 85)`];
+    // With half of each page free, all its fingerprints can change at once without new index entries.
+    return [...this.work.create(columns), sql`ALTER TABLE ${this.work.ref} SET (fillfactor = 48)`];
   }
 
   /** Needed before a merge. A first load adds it last, which is faster than keeping it up. */
@@ -145,7 +145,7 @@ export class Fingerprints {
   async read(grant: (wanted: number) => number): Promise<FingerprintSet> {
     const { fingerprints, liveRows } = await this.prune();
     const capacity = grant(fingerprints);
-    const set = new FingerprintSet(capacity, capacity === liveRows);
+    const set = new FingerprintSet(capacity, liveRows);
     const all = sql`SELECT key_hash, fingerprint FROM ${this.work.ref}`;
     let rest: Buffer = Buffer.alloc(0);
     let at = COPY_HEADER_BYTES;

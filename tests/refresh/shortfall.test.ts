@@ -41,6 +41,18 @@ describe('the guard', () => {
     expect(await stamped(target)).toStrictEqual([9]);
   });
 
+  test.each([
+    [400, { deleted: 400, held: 0 }],
+    [401, { deleted: 0, held: 401 }],
+  ])('weighs %i missing rows against the 2,000 that were live, also when records are skipped', async (lost, counts) => {
+    const target = await loadedTarget(span(1, 2050));
+    await target.load(closed(2, span(1, 2000)));
+    // Rows come and return both before the fingerprints are read, and after.
+    const ids = [...span(2001, 2025), ...span(3001, 3300), ...span(lost + 1, 2000), ...span(2026, 2350)];
+
+    expect((await target.load(closed(3, ids))).streams).toMatchObject([{ inserted: 600, returned: 50, ...counts }]);
+  });
+
   test('is off at a ratio of 1', async () => {
     const target = await loadedTarget([1, 2], { max_delete_ratio: 1 });
     await target.load(closed(2, [3]));
