@@ -12,12 +12,9 @@ SHIPPED = ["package.json", "dist", "schemas", "node_modules"]
 
 
 def keep_only_the_compiler(path):
-    """The tools for tests and lint are most of an install, and a build needs none of them."""
+    """The tools for tests and lint are most of an install, and a build that checks no types needs none of them."""
     manifest = json.loads(path.read_text(encoding="utf-8"))
-    tools = manifest["devDependencies"].items()
-    manifest["devDependencies"] = {
-        name: wanted for name, wanted in tools if name == "typescript" or name.startswith("@types/")
-    }
+    manifest["devDependencies"] = {"typescript": manifest["devDependencies"]["typescript"]}
     path.write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
 
@@ -41,7 +38,7 @@ class JavaScriptHook(BuildHookInterface):
         keep_only_the_compiler(copy / "package.json")
 
         flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
-        for command in (["ci", "--include=dev", *flags], ["run", "build"], ["prune", "--omit=dev", *flags]):
+        for command in (["ci", "--include=dev", *flags], ["run", "build:unchecked"], ["prune", "--omit=dev", *flags]):
             subprocess.run([npm, *command], cwd=copy, check=True)
         # A wheel cannot hold links.
         shutil.rmtree(copy / "node_modules" / ".bin")

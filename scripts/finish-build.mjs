@@ -2,7 +2,7 @@
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 
-for (const built of readdirSync('dist', { recursive: true })) {
+for (const built of readdirSync('dist', { recursive: true }).filter((name) => !name.endsWith('.tsbuildinfo'))) {
   const source = join('src', built.replace(/\.(d\.ts|js)(\.map)?$/, '.ts'));
   if (!existsSync(source)) rmSync(join('dist', built), { recursive: true, force: true });
 }

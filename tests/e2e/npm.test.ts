@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
-import { ROOT, cleanClone, emptyFolder } from './support/checkout.js';
+import { ROOT, cleanClone, emptyFolder, gitInstallTest } from './support/checkout.js';
 import { FERN, MOSS, MOSS_DELETED, expectMainJob, plants } from './support/main-job.js';
 import { attempt, run } from './support/run.js';
 
@@ -55,7 +55,7 @@ beforeAll(async () => {
 
 test('installed from npm pack, it runs its main job', () => expectMainJob(commandOf(project)));
 
-test('installed from a git URL, it runs its main job', async () => {
+gitInstallTest('installed from a git URL, it runs its main job', async () => {
   await expectMainJob(commandOf(await projectWith(`git+${pathToFileURL(clone)}`)));
 });
 

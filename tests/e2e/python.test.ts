@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
-import { cleanClone, emptyFolder } from './support/checkout.js';
+import { cleanClone, emptyFolder, gitInstallTest } from './support/checkout.js';
 import { FERN, MOSS, MOSS_DELETED, configFile, expectCleanStop, expectMainJob, plants } from './support/main-job.js';
 import { attempt, run, start } from './support/run.js';
 import { uv } from './support/venv.js';
@@ -24,7 +24,7 @@ beforeAll(async () => {
 
 test('installed from a wheel, it runs its main job', () => expectMainJob(command));
 
-test('installed by pip from a git URL, it runs its main job', async () => {
+gitInstallTest('installed by pip from a git URL, it runs its main job', async () => {
   const folder = emptyFolder();
   await run('python3', ['-m', 'venv', folder]);
   await run(join(folder, 'bin', 'pip'), ['install', `git+${pathToFileURL(clone)}`]);

@@ -10,7 +10,7 @@ import { resolveSettings } from '../../src/config/resolve.js';
 import { load } from '../../src/index.js';
 import { withDatabase } from '../../src/postgres/database.js';
 import { sql } from '../../src/postgres/sql.js';
-import { connectionSettings, openSession } from './database.js';
+import { connectionSettings, hasServer, openSession } from './database.js';
 import { onCitus, withDistribution } from './distribution.js';
 import { toText } from './singer.js';
 
@@ -18,6 +18,10 @@ export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.me
 
 const folder = mkdtempSync(join(tmpdir(), 'target-scd-test-'));
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
+
+/** Sessions that have only read. Connecting costs more than most queries. */
+const idleSessions = [];
+afterAll(() => Promise.all(idleSessions.map((session) => session.close())));
 
 /** Writes a file that lasts as long as the test file runs, and gives its path. */
 export function tempFile(content, extension = '') {
@@ -122,14 +126,16 @@ export class Target {
 
   /** Runs statements with the target's schemas on the path. Gives the last one's rows as lists of Postgres's text. */
   async sql(...statements) {
-    const session = await openSession();
+    const reusable = hasServer && statements.every((statement) => /^\s*(SELECT|TABLE)\b/.test(statement));
+    const session = (reusable && idleSessions.pop()) || (await openSession());
     try {
       await session.script([sql`SET search_path = ${sql.id(this.schema)}, ${sql.id(this.metadataSchema)}, public`]);
       let result;
       for (const statement of statements) result = await session.text(sql.raw(statement));
       return result.rows;
     } finally {
-      await session.close();
+      if (reusable) idleSessions.push(session);
+      else await session.close();
     }
   }
 

@@ -9,6 +9,9 @@ export const ROOT = fileURLToPath(new URL('../../../', import.meta.url));
 const folder = realpathSync(mkdtempSync(join(tmpdir(), 'target-scd-e2e-')));
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
+/** Each install from git builds anew, which takes too long for CI. */
+export const gitInstallTest = process.env.TEST_GIT_INSTALLS === '1' ? test : test.skip;
+
 /** An empty folder outside the checkout, which lasts as long as the test file runs. */
 export const emptyFolder = () => mkdtempSync(join(folder, 'f'));
 
