@@ -38,11 +38,13 @@ export function stepsOn({ server, databases, scratch }) {
     return path;
   }
 
-  async function measure(command, { proxy, ...options } = {}) {
+  /** `source` is read first, so that the command finds it in the page cache. */
+  async function measure(command, { proxy, file, source = file, ...options } = {}) {
     await admin.query('CHECKPOINT');
+    await timeCommand(['wc', '-l'], { file: source });
     const [{ start }] = await admin.query('SELECT pg_current_wal_insert_lsn() AS start');
     const tripsBefore = proxy?.roundTrips();
-    const timing = await timeCommand(command, options);
+    const timing = await timeCommand(command, { file, ...options });
     const [{ bytes }] = await admin.query(`SELECT pg_current_wal_insert_lsn() - '${start}' AS bytes`);
     return { ...timing, walMegabytes: bytes / 1e6, roundTrips: proxy && proxy.roundTrips() - tripsBefore };
   }
@@ -72,7 +74,7 @@ export function stepsOn({ server, databases, scratch }) {
       writeScratch('copy.sql', script),
       url,
     ];
-    const result = await measure(command, { proxy });
+    const result = await measure(command, { proxy, source: copyFile });
     await checkRows(db, input, shape.streams.at(-1));
     await db.drop();
     return result;

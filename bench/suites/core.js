@@ -49,15 +49,18 @@ export async function run(bench, days) {
   const { steps, results } = bench;
   const { rows, repeat = 3 } = bench.options;
   for (let repetition = 0; repetition < repeat; repetition++) {
-    const floor = await steps.copy(days.first);
+    // A shared machine's speed drifts, so each group of steps gets a floor of its own.
+    let floor = await steps.copy(days.first);
     // Upserting every row is the slowest step, and its WAL does not depend on timing.
     await defaultLoads(bench, days, floor, repetition === 0);
 
+    floor = await steps.copy(days.first);
     const history = await steps.twoDays(days, { settings: { load_method: 'scd2' } });
     await history.db.drop();
     results.add('scd2 first load', history.loaded, floor, { rows, target: 2.5 });
     results.add('scd2 refresh, 2% differs', history.refreshed, floor, { rows, target: 0.9 });
 
+    floor = await steps.copy(days.first);
     const piped = await steps.twoDays(days, { piped: true });
     await piped.db.drop();
     results.add('First load through a pipe', piped.loaded, floor, { rows, target: TARGETS.firstLoad });
