@@ -1,12 +1,21 @@
 // With TEST_CITUS_URL set, the harness gives each keyed stream `distribute_by`, so every test runs on distributed tables.
 import { resolveSettings } from '../../src/config/resolve.js';
 import { silentLog } from '../../src/common/log.js';
+import { sql } from '../../src/postgres/sql.js';
 import { declaredSchemas, toText } from './singer.js';
 
 export const onCitus = Boolean(process.env.TEST_CITUS_URL);
 
 /** For what cannot hold of a distributed table. Say why beside it. */
 export const unlessCitus = (kind = test) => (onCitus ? test.skip : kind);
+
+/** Citus's workers keep their own zone, and it is they that turn a test's times into text. */
+export const inUtcOnWorkers = (session, work) =>
+  session.transaction(async () => {
+    await session.script([sql`SET LOCAL citus.propagate_set_commands = 'local'`]);
+    await session.script([sql`SET LOCAL TimeZone = 'UTC'`]);
+    return work();
+  });
 
 function schemasIn(messages) {
   // Input that is yet to come can be of any stream that the test file has described.

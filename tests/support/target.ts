@@ -11,7 +11,7 @@ import { load } from '../../src/index.js';
 import { withDatabase } from '../../src/postgres/database.js';
 import { sql } from '../../src/postgres/sql.js';
 import { connectionSettings, hasServer, openSession } from './database.js';
-import { onCitus, withDistribution } from './distribution.js';
+import { inUtcOnWorkers, onCitus, withDistribution } from './distribution.js';
 import { toText } from './singer.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
@@ -130,9 +130,12 @@ export class Target {
     const session = (reusable && idleSessions.pop()) || (await openSession());
     try {
       await session.script([sql`SET search_path = ${sql.id(this.schema)}, ${sql.id(this.metadataSchema)}, public`]);
-      let result;
-      for (const statement of statements) result = await session.text(sql.raw(statement));
-      return result.rows;
+      const run = async () => {
+        let result;
+        for (const statement of statements) result = await session.text(sql.raw(statement));
+        return result.rows;
+      };
+      return await (onCitus && reusable ? inUtcOnWorkers(session, run) : run());
     } finally {
       if (reusable) idleSessions.push(session);
       else await session.close();
