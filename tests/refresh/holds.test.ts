@@ -1,16 +1,11 @@
-import { serverTest } from '../support/database.js';
-import { unlessCitus } from '../support/distribution.js';
+import { CREATE_CASELESS, caselessTest } from '../support/collation.js';
 import { stream, text } from '../support/singer.js';
 import { MONDAY, freshTarget } from '../support/target.js';
 import { finalized } from './support.js';
 
-// Citus distributes by no column with such a collation.
-unlessCitus(serverTest)('a key leaves the hold in any spelling that its collation takes for equal', async () => {
+caselessTest('a key leaves the hold in any spelling that its collation takes for equal', async () => {
   const target = freshTarget({ require_confirmation: true, pipeline: 'default' });
-  await target.createSchema(
-    `CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`,
-    'CREATE TABLE codes (id text COLLATE caseless PRIMARY KEY)',
-  );
+  await target.createSchema(CREATE_CASELESS, 'CREATE TABLE codes (id text COLLATE caseless PRIMARY KEY)');
   const sent = (...ids) => stream('codes', { id: text }).records(ids.map((id) => ({ id })));
   await target.load(sent('a', 'b', 'c'));
   const { run } = await target.load(sent('a'), { fullRefresh: true, at: MONDAY });

@@ -1,3 +1,4 @@
+import { CREATE_CASELESS, caselessTest } from '../support/collation.js';
 import { serverTest } from '../support/database.js';
 import { onCitus, unlessCitus } from '../support/distribution.js';
 import { dateTime, integer, number, stream, text } from '../support/singer.js';
@@ -209,15 +210,10 @@ serverTest('keys that a citext column takes for equal are one row, and neither i
   ]);
 });
 
-// Citus cannot distribute by such a column.
-unlessCitus(serverTest)('keys that a collation takes for equal are one row with one history', async () => {
-  const target = await prepared(
-    [
-      `CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`,
-      'CREATE TABLE t (id text COLLATE any_case PRIMARY KEY, v bigint)',
-    ],
-    { load_method: 'scd2' },
-  );
+caselessTest('keys that a collation takes for equal are one row with one history', async () => {
+  const target = await prepared([CREATE_CASELESS, 'CREATE TABLE t (id text COLLATE caseless PRIMARY KEY, v bigint)'], {
+    load_method: 'scd2',
+  });
   const spelt = (first, ...ids) => byName.records(ids.map((id, i) => ({ id, v: first + i })));
   await target.load(spelt(1, 'Ab'));
   await target.load(spelt(2, 'ab', 'AB'));
