@@ -23,12 +23,16 @@ const keptAs = ({ codec: { wireType, valueType } }: Column) =>
 
 export function keepLateRecords(work: WorkTable, history: History, columns: Column[], round: Round): Sql {
   const updatedAt = history.updatedAt!;
-  const fields = sql.join(columns.map((column) => sql`${planned(column)}::${keptAs(column)} AS ${column.id}`));
+  const { key } = history.table;
+  const others = columns.slice(key.length);
+  // Citus refuses a cast of an array or an enum in a subquery with no FROM, so the casts are a step of their own.
+  const casts = sql.join(others.map((column) => sql`${planned(column)}::${keptAs(column)} AS ${sql.raw(column.slot)}`));
+  const fields = sql.join(others.map(({ slot, id }) => sql`late.${sql.raw(slot)} AS ${id}`));
   return sql`
     INSERT INTO ${work.ref}
-    SELECT ${valueList(history.table.key, planned)}, ${asInstant(planned(updatedAt), updatedAt.type)}, planned.ordinal,
+    SELECT ${valueList(key, late)}, ${asInstant(late(updatedAt), updatedAt.type)}, late.ordinal,
       (SELECT to_jsonb(fields.*) FROM (SELECT ${fields}) AS fields)
-    FROM ${round.planned} AS planned WHERE planned.action = 'late'`;
+    FROM (SELECT ${slotList(key)}, ordinal, ${casts} FROM ${round.planned} AS planned WHERE action = 'late') AS late`;
 }
 
 /** Stages the newest record of each key whose every record was late. `sent` has a row of key slots per record. */
