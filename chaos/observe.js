@@ -30,7 +30,8 @@ export async function snapshot(lab, database) {
     return `(SELECT count(*) || ' rows, ' || md5(string_agg(${row}::text, '' ORDER BY ${order})) FROM ${name}) AS "${name}"`;
   });
   const [tables] = await lab.query(database, `SELECT ${digests.join()}`);
-  return { relations: relations.map(({ name }) => name), tables };
+  // A crash makes a sequence skip, so a table's id, which ends the names of its work tables, can differ.
+  return { relations: relations.map(({ name }) => name.replace(/_\d+$/, '_N')), tables };
 }
 
 const HISTORY = '_sdc_valid_from, _sdc_valid_to, _sdc_is_deleted';

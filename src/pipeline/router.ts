@@ -34,6 +34,8 @@ export class Router {
   readonly #activated = new Set<string>();
   readonly #budget = new FingerprintBudget();
   readonly #unknownTypes = new Set<string>();
+  /** A signal cost a closed stream its deletes. A tap that resumed from a later STATE would not send that stream again. */
+  #withholdsState = false;
 
   /** `checkStopped` throws once the run must stop. Once `isBroken` is true, nothing that comes confirms a refresh. */
   constructor(
@@ -123,7 +125,7 @@ export class Router {
   #state({ value }: StateMessage): Pause {
     this.bookmarks.noteState(value);
     const release = () => {
-      if (!isEmptyState(value)) this.committer.noteState(value);
+      if (!this.#withholdsState && !isEmptyState(value)) this.committer.noteState(value);
     };
     if (this.#activated.size === 0) {
       release();
@@ -136,6 +138,7 @@ export class Router {
     return (async () => {
       if (closed.some(({ refresh }) => !refresh.judged)) await this.committer.commitThen();
       for (const stream of closed) await this.#judge(stream, false);
+      this.#withholdsState ||= this.isBroken() && closed.some(({ summary }) => summary.refresh === 'broken');
       release();
     })();
   }

@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import { setImmediate } from 'node:timers';
-import { loadedTarget, plain, plant, plants, stamped } from '../refresh/support.js';
+import { closed, loadedTarget, plain, plant, plants, stamped } from '../refresh/support.js';
 import { state, toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 
@@ -42,5 +42,14 @@ test('a signal that Node reports a turn after the end of input still breaks the 
   }
 
   await expect(target.load(input(), { fullRefresh: true, signal: stop.signal, onState })).rejects.toThrow('stopped');
+  expect(await stamped(target)).toStrictEqual([]);
+});
+
+test('no STATE passes a closing ACTIVATE_VERSION whose deletes a signal has dropped', async () => {
+  const target = await loadedTarget([1, 2]);
+  const messages = [state({ at: 'start' }), ...closed(2, [2]), state({ at: 'close' }), state({ at: 'later' })];
+  const { states } = await target.load(messages, { tap: { interrupted: () => true } });
+
+  expect(states).toStrictEqual(['{"at":"start"}']);
   expect(await stamped(target)).toStrictEqual([]);
 });

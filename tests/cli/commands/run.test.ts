@@ -39,9 +39,9 @@ test('a tap that cannot start exits 5', async () => {
 
 test('a signal is passed on, and nothing that the tap then does confirms a refresh', async () => {
   const target = await loadedTarget([1, 2, 3]);
-  const farewell = JSON.stringify(toText([closed(2, [1]).at(-1), state({ stopped: true })]));
+  const farewell = JSON.stringify(toText([state({ stopped: true }), closed(2, [1]).at(-1), state({ closed: true })]));
   const onSignal = `process.on('SIGTERM', () => { send(${farewell}); process.exit(0); })`;
-  const running = target.start([
+  const running = await target.start([
     'run',
     ...tap([...plain([1]), state({ id: 1 })], 'setInterval(() => {}, 1000)', onSignal),
   ]);
