@@ -52,7 +52,7 @@ test('bad input exits 3 with its place, and with no stack or value', async () =>
 
 test('a signal exits 1, and the pipe that then closes confirms nothing', async () => {
   const target = await loadedTarget([1, 2]);
-  const running = target.start(['--full-refresh']);
+  const running = await target.start(['--full-refresh']);
   running.send([...plain([2]), state({ id: 2 })]);
   await running.printed('"id"');
   running.child.kill('SIGINT');

@@ -39,7 +39,7 @@ test('a first load makes the indexes even if it fails', async () => {
 
 serverTest('the next load makes the indexes that a killed first load did not', async () => {
   const target = new HistoryTarget();
-  const first = target.start(['--effective-at', MONDAY], { settings: { batch_size_rows: 1 } });
+  const first = await target.start(['--effective-at', MONDAY], { settings: { batch_size_rows: 1 } });
   first.send([...users.records([ADA]), state({ after: 'Ada' })]);
   await first.printed('Ada');
   first.child.kill('SIGKILL');

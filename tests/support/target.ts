@@ -13,6 +13,7 @@ import { sql } from '../../src/postgres/sql.js';
 import { connectionSettings, hasServer, openSession } from './database.js';
 import { inUtcOnWorkers, onCitus, withDistribution } from './distribution.js';
 import { toText } from './singer.js';
+import { shutDownEmbedded } from './warm-embedded.js';
 
 export const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
@@ -55,7 +56,8 @@ export class Target {
    */
   async load(messages, { settings, at, ...options } = {}) {
     const seen = { states: [], logs: [] };
-    const note = (level) => (_, message) => seen.logs.push(`${level}: ${message}`);
+    // On PGlite, every session starts by naming its folder.
+    const note = (level) => (fields, message) => fields.embedded_path ?? seen.logs.push(`${level}: ${message}`);
     const input = messages[Symbol.asyncIterator] ? messages : [toText(messages)];
     try {
       const summary = await load(input, this.#configFor(messages, settings), {
@@ -78,7 +80,8 @@ export class Target {
   }
 
   /** Starts the built command, with stdin open. `ended()` closes that and gives { code, stdout, stderr }. */
-  start(args = [], { settings, env, expected } = {}) {
+  async start(args = [], { settings, env, expected } = {}) {
+    await shutDownEmbedded();
     const config = tempFile(JSON.stringify(this.#configFor(expected, settings)), '.json');
     const child = spawn(process.execPath, [COMMAND, '--config', config, ...args], {
       cwd: folder,
@@ -108,8 +111,8 @@ export class Target {
   }
 
   /** Runs the built command to its end. */
-  command(args, { input = '', ...options } = {}) {
-    const running = this.start(args, { ...options, expected: input || undefined });
+  async command(args, { input = '', ...options } = {}) {
+    const running = await this.start(args, { ...options, expected: input || undefined });
     running.send(input);
     return running.ended();
   }

@@ -76,7 +76,7 @@ test.each([
 
 serverTest('it does not pass a load that is writing the table', async () => {
   const target = await withHistory();
-  const load = target.start();
+  const load = await target.start();
   load.send([...users.records([ONE_LATER]), state({ at: 'mark' })]);
   await load.printed('mark');
   const { code, stderr } = await target.command([...BY_EMAIL, '--yes'], { settings: { lock_timeout: 0.1 } });

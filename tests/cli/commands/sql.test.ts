@@ -38,7 +38,7 @@ test('a table aligns numbers and shows control characters', async () => {
 });
 
 test('a long result comes in pages under one header, and ends quietly when its reader leaves', async () => {
-  const running = freshTarget().start(['sql', 'SELECT generate_series(1, 1000000000) AS n', '--format', 'csv']);
+  const running = await freshTarget().start(['sql', 'SELECT generate_series(1, 1000000000) AS n', '--format', 'csv']);
   await running.printed('\n500\n');
   running.child.stdout.destroy();
   const { code, stdout, stderr } = await running.ended();
