@@ -18,7 +18,7 @@ function share(text) {
 
 const options = new Command('npm run chaos --')
   .option('--rounds <count>', 'how many rounds to play', atLeast(1), 8)
-  .option('--round <number>', 'play only this round', atLeast(1))
+  .option('--round <numbers...>', 'play only these rounds', (text, earlier = []) => [...earlier, atLeast(1)(text)])
   .option('--seed <number>', 'another seed gives other rounds', atLeast(0), 1)
   .option('--rows <count>', 'the size of the larger stream', atLeast(1500), 6000)
   .option('--share <part/parts>', 'play one part of the rounds, so that processes can split them', share)
@@ -26,7 +26,7 @@ const options = new Command('npm run chaos --')
   .opts();
 const { seed, rows, share: { part, parts } = { part: 1, parts: 1 } } = options;
 
-const all = (options.round ? [options.round] : span(1, options.rounds)).map((round) => planRound(seed, round));
+const all = (options.round ?? span(1, options.rounds)).map((round) => planRound(seed, round));
 // Shared out by scenario, so that no two processes make the same undisturbed run.
 const inOrder = all.toSorted((a, b) => scenarioName(a.scenario).localeCompare(scenarioName(b.scenario), 'en'));
 const plans = inOrder.filter((_, i) => Math.floor((i * parts) / all.length) === part - 1);

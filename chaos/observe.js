@@ -54,7 +54,7 @@ export async function lingeringSessions(lab) {
 export async function leftovers(lab, database, temporaryTables) {
   const relations = (await lab.query(database, RELATIONS)).filter(({ relkind }) => relkind === 'r');
   // A role with no temporary tables keeps the keys of a run in unlogged ones, which the next run drops.
-  const lasting = temporaryTables ? /_(fingerprints|held)_/ : /_(fingerprints|held|seen|late)_/;
+  const lasting = temporaryTables ? /_(fingerprints|held)_/ : /_(fingerprints|held|seen|late|moved)_/;
   const work = relations.map(({ name }) => name).filter((name) => name.startsWith('_scd.scd_') && !lasting.test(name));
   return [...work, ...readdirSync(lab.workFolder)];
 }
