@@ -10,13 +10,14 @@ import { markdown } from './report.js';
 import { Results } from './results.js';
 import { stepsOn } from './steps.js';
 import * as core from './suites/core.js';
+import * as erasure from './suites/erasure.js';
 import * as lines from './suites/lines.js';
 import * as peers from './suites/peers.js';
 import * as scale from './suites/scale.js';
 import * as shapes from './suites/shapes.js';
 
 /** A suite's `prepare` writes its inputs, and its `run` measures them. */
-const SUITES = { core, scale, shapes, lines, peers };
+const SUITES = { core, erasure, scale, shapes, lines, peers };
 
 const atLeast = (least) => (text) => {
   if (!/^\d+$/.test(text) || Number(text) < least) throw new InvalidArgumentError(`Give a whole number from ${least}.`);
@@ -79,7 +80,7 @@ program
   .description('measure (the default command)')
   .addArgument(new Argument('[suites...]').choices([...Object.keys(SUITES), 'all']).default(['core'], 'core'))
   .option('--rows <count>', 'the size of core; the other suites are sized in proportion', atLeast(10_000), 1_000_000)
-  .option('--repeat <count>', 'repetitions (default: 3, and 1 for peers)', atLeast(1))
+  .option('--repeat <count>', 'repetitions (default: 3, with 6 for erasure and 1 for peers)', atLeast(1))
   .option('--inputs <folder>', 'keep the generated inputs here, and reuse them')
   .option('--prepare', 'only write the inputs')
   .option('--save <file>', 'save the results as JSON, beside those of other suites that the file has')

@@ -87,6 +87,14 @@ export function stepsOn({ server, databases, scratch }) {
     return result;
   }
 
+  /** Leaves `db` as it is, for other loads to start from. */
+  async function loadClone(db, input, options) {
+    const clone = await db.clone();
+    const result = await load(clone, input, options);
+    await clone.drop();
+    return result;
+  }
+
   /** A first load and the next day's refresh, in a database that the caller drops. */
   async function twoDays({ first, next }, options) {
     const db = await databases.create();
@@ -98,5 +106,5 @@ export function stepsOn({ server, databases, scratch }) {
   const erase = (db, ids) =>
     timeCommand(target(db, ['erase', 'orders', '--yes', '--key', ...ids.map((id) => `id=${id}`)]));
 
-  return { measure, writeScratch, copy, load, twoDays, erase };
+  return { measure, writeScratch, copy, load, loadClone, twoDays, erase };
 }

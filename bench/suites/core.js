@@ -1,14 +1,10 @@
-import { allChanged, without } from '../extracts.js';
+import { allChanged } from '../extracts.js';
 import { TARGETS } from '../results.js';
 import { ORDERS } from '../shapes.js';
 
-/** One key in a hundred, of rows that neither change nor leave. */
-const isErased = (n, rows) => n <= rows && n % 100 === 50;
-
 export async function prepare({ inputs, options: { rows } }) {
   const { first, next } = await inputs.twoDays(ORDERS, rows);
-  const digest = await inputs.digest(without(next, 'erased', (n) => isErased(n, rows)));
-  return { first, next, changed: await inputs.singer(allChanged(ORDERS, rows)), afterErasure: { ...next, digest } };
+  return { first, next, changed: await inputs.singer(allChanged(ORDERS, rows)) };
 }
 
 /** One first load, and then each kind of refresh on a clone of its database. */
@@ -17,28 +13,13 @@ async function defaultLoads({ steps, results, databases, options: { rows } }, da
   results.add('First load', await steps.load(db, days.first), floor, { rows, target: TARGETS.firstLoad });
   await db.restOvernight();
 
-  async function refresh(input, { settings, before } = {}) {
-    const clone = await db.clone();
-    await before?.(clone);
-    const step = await steps.load(clone, input, { settings });
-    await clone.drop();
-    return step;
-  }
-
-  const usual = await refresh(days.next);
+  const usual = await steps.loadClone(db, days.next);
   results.add('Refresh, 2% differs', usual, floor, { rows, target: TARGETS.refresh });
 
-  const ids = [...days.first.numbers().filter((n) => isErased(n, rows))];
-  const erased = await refresh(days.afterErasure, {
-    before: (clone) => steps.erase(clone, ids).then(clone.restOvernight),
-  });
-  const work = `Refresh with ${ids.length.toLocaleString('en-US')} erased keys`;
-  results.add(work, erased, usual, { rows, against: 'with none', target: 1.1 });
-
-  results.add('Refresh, every row differs', await refresh(days.changed), floor, { rows, target: 4 });
+  results.add('Refresh, every row differs', await steps.loadClone(db, days.changed), floor, { rows, target: 4 });
 
   if (withWal) {
-    const rewritten = await refresh(days.next, { settings: { skip_unchanged: false } });
+    const rewritten = await steps.loadClone(db, days.next, { settings: { skip_unchanged: false } });
     const options = { rows, against: 'upserting every row', target: 0.2, figure: 'walMegabytes' };
     results.add('WAL of the 2% refresh', usual, rewritten, options);
   }
