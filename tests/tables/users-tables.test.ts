@@ -261,8 +261,9 @@ test.each([
   expect(await target.sql('SELECT c0 FROM scd_held_1')).toStrictEqual([]);
 });
 
-serverTest('row-level security applies to the load, and a row that its policy refuses is rejected', async () => {
-  const target = freshTarget(REJECT);
+/** A target whose table `t` has these policies and rows, and the options that load it as a role that they bind. */
+async function underPolicies(settings, policies, values) {
+  const target = freshTarget(settings);
   const role = `${target.schema}_role`;
   await target.createSchema(
     `CREATE ROLE ${role} LOGIN`,
@@ -270,13 +271,18 @@ serverTest('row-level security applies to the load, and a row that its policy re
     `CREATE SCHEMA ${target.metadataSchema} AUTHORIZATION ${role}`,
     'CREATE TABLE t (id bigint PRIMARY KEY, v text, _sdc_deleted_at timestamptz)',
     'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
-    `CREATE POLICY ours ON t USING (v <> 'theirs')`,
+    ...policies,
     `GRANT ALL ON t TO ${role}`,
     // Only its owner can distribute a table.
     ...(onCitus ? [`SELECT create_distributed_table('t', 'id')`] : []),
-    `INSERT INTO t VALUES (9, 'theirs')`,
+    `INSERT INTO t VALUES ${values}`,
   );
-  const options = { env: { PGOPTIONS: `-c role=${role}` } };
+  return { target, options: { env: { PGOPTIONS: `-c role=${role}` } } };
+}
+
+serverTest('row-level security applies to the load, and a row that its policy refuses is rejected', async () => {
+  const policy = `CREATE POLICY ours ON t USING (v <> 'theirs')`;
+  const { target, options } = await underPolicies(REJECT, [policy], `(9, 'theirs')`);
   const t = withField(text);
   await target.load(
     t.refresh(1, [
@@ -308,21 +314,9 @@ describe('a row that no policy lets the role change', () => {
 
   /** The role sees both rows, and may update or delete only the first. */
   async function restricted(settings) {
-    const target = freshTarget(settings);
-    const role = `${target.schema}_role`;
-    await target.createSchema(
-      `CREATE ROLE ${role} LOGIN`,
-      `GRANT ALL ON SCHEMA ${target.schema} TO ${role}`,
-      `CREATE SCHEMA ${target.metadataSchema} AUTHORIZATION ${role}`,
-      'CREATE TABLE t (id bigint PRIMARY KEY, v text, _sdc_deleted_at timestamptz)',
-      'ALTER TABLE t ENABLE ROW LEVEL SECURITY',
-      'CREATE POLICY seen ON t FOR SELECT USING (true)',
-      'CREATE POLICY changed ON t USING (id = 1)',
-      `GRANT ALL ON t TO ${role}`,
-      ...(onCitus ? [`SELECT create_distributed_table('t', 'id')`] : []),
-      `INSERT INTO t VALUES (1, 'a'), (2, 'b')`,
-    );
-    return { target, load: (messages) => target.load(messages, { env: { PGOPTIONS: `-c role=${role}` } }) };
+    const policies = ['CREATE POLICY seen ON t FOR SELECT USING (true)', 'CREATE POLICY changed ON t USING (id = 1)'];
+    const { target, options } = await underPolicies(settings, policies, `(1, 'a'), (2, 'b')`);
+    return { target, load: (messages) => target.load(messages, options) };
   }
 
   serverTest.each([
