@@ -90,7 +90,7 @@ export class Filter {
       }
     }
     session.defer(...given.create([sql`test integer`, sql`value text`]));
-    await session.copyIn(copyInto(given.ref), out.payload());
+    await session.script([copyInto(given.ref, out.payload())]);
     // Not the values, which would be left in pg_statistic's file.
     session.defer(sql`ANALYZE ${given.ref} (test)`);
   }

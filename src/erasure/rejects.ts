@@ -96,7 +96,7 @@ export async function readCandidates(
       out.int64Field(Number(id));
       for (const [index, column] of columns.entries()) writeOrNull(values, index, column, out);
     }
-    if (rows.length > 0) await db.session.copyIn(copyInto(work.ref), out.payload());
+    if (rows.length > 0) await db.session.script([copyInto(work.ref, out.payload())]);
   }
   for (const column of columns) {
     if (column.codec.wireType !== column.codec.valueType) await clearUnreadable(db, work, column);

@@ -152,7 +152,7 @@ export class RowWriter {
     { table }: OpenTable,
     { rows }: Batch,
     records: number,
-    work: () => Promise<MergeResult>,
+    work: () => MergeResult | Promise<MergeResult>,
   ): Promise<number> {
     const { session } = this.context.db;
     const deleted = new Set(rows.filter((row) => row.isDelete).map((row) => row.keyHash));
@@ -176,11 +176,11 @@ export class RowWriter {
     return records;
   }
 
-  async #copy({ table, encoder, history, mark }: OpenTable, batch: Batch): Promise<MergeResult> {
+  #copy({ table, encoder, history, mark }: OpenTable, batch: Batch): MergeResult {
     const { db, run } = this.context;
-    await copyRows(db, table, encoder.columns, batch);
-    if (history) await copyFirstVersions(db, history, { ...run, mark }, batch);
-    if (this.hasFingerprints) await new Fingerprints(db, table).copy(batch);
+    db.session.defer(copyRows(table, encoder.columns, batch));
+    if (history) db.session.defer(copyFirstVersions(history, { ...run, mark }, batch));
+    if (this.hasFingerprints) db.session.defer(new Fingerprints(db, table).copy(batch));
     return allInserted(batch);
   }
 

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { DatabaseFailure } from '../common/errors.js';
-import { copyIn } from './copy-in.js';
+import { CopyIn, runWithInput } from './copy-in.js';
 import { CopyOut } from './copy-out.js';
 import type { Link } from './link.js';
 import { poolerFailure } from './pooler.js';
@@ -11,7 +11,11 @@ const AS_TEXT = { getTypeParser: () => (text: string) => text };
 
 const toResult = ({ rows, rowCount }: pg.QueryResult<Row>): Result => ({ rows, count: rowCount ?? rows.length });
 
-const isDdl = ({ parts: [start] }: Sql) => typeof start === 'string' && /^\s*(ALTER|CREATE|DROP)\b/.test(start);
+const standsAlone = ({ parts: [start] }: Sql) =>
+  typeof start === 'string' && /^\s*(ALTER|COPY|CREATE|DROP)\b/.test(start);
+
+/** The line break ends any comment that a statement ends with. */
+const asMessage = (statements: readonly Sql[]) => statements.map((statement) => statement.inlined()).join('\n;');
 
 const rolledBack = () =>
   new DatabaseFailure(
@@ -71,18 +75,10 @@ export class ClientSession implements Session {
     return { fields: fields.map(({ name, dataTypeID }) => ({ name, typeId: dataTypeID })), rows };
   }
 
-  async copyIn(statement: Sql, chunks: Iterable<Buffer>): Promise<void> {
-    if (this.isolatesDdl) await this.flush();
-    return this.call(() => {
-      this.link.embedded?.expectCopyIn();
-      return copyIn(this.link.client, this.afterDeferred([statement]), chunks);
-    });
-  }
-
   async *copyOut(statement: Sql): AsyncIterable<Buffer> {
-    if (this.isolatesDdl) await this.flush();
+    await this.flush();
     const copy = new CopyOut();
-    const finished = this.call(() => copy.run(this.link.client, this.afterDeferred([statement])));
+    const finished = this.call(() => copy.run(this.link.client, statement.inlined()));
     const end = () => {
       copy.end();
     };
@@ -157,10 +153,17 @@ export class ClientSession implements Session {
   private async send(statements: readonly Sql[]): Promise<pg.QueryResult<Row>[]> {
     if (this.isolatesDdl) {
       const all = [...this.deferred, ...statements];
-      if (all.length > 1 && all.some(isDdl)) return this.sendApart(all);
+      if (all.length > 1 && all.some(standsAlone)) return this.sendApart(all);
     }
+    const results = await this.call(() => {
+      const { client, embedded } = this.link;
+      const all = [...this.deferred.splice(0), ...statements];
+      const copies = all.filter((statement) => statement instanceof CopyIn);
+      embedded?.expectCopies(copies.length);
+      return copies.length > 0 ? runWithInput(client, asMessage(all), copies) : client.query<Row>(asMessage(all));
+    });
     // pg gives an array for several statements, and a bare result for one.
-    return [await this.call(() => this.link.client.query<Row>(this.afterDeferred(statements)))].flat();
+    return [results].flat();
   }
 
   /** `statements` include the deferred ones. As in one message, all of them take effect or none. */
@@ -169,16 +172,11 @@ export class ClientSession implements Session {
     if (!this.inTransaction) return this.transaction(() => this.send(statements));
     const results = [];
     for (let start = 0, end = 1; end <= statements.length; end++) {
-      if (end < statements.length && !isDdl(statements[end - 1]!) && !isDdl(statements[end]!)) continue;
+      if (end < statements.length && !standsAlone(statements[end - 1]!) && !standsAlone(statements[end]!)) continue;
       results.push(await this.send(statements.slice(start, end)));
       start = end;
     }
     return results.flat();
-  }
-
-  private afterDeferred(statements: readonly Sql[]): string {
-    // The line break ends any comment that a statement ends with.
-    return [...this.deferred.splice(0), ...statements].map((statement) => statement.inlined()).join('\n;');
   }
 
   private async call<T>(send: () => Promise<T>): Promise<T> {

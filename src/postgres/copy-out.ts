@@ -6,7 +6,6 @@ const MAX_WAITING_CHUNKS = 4;
 
 /**
  * Gathers the rows of `COPY ... TO STDOUT` into chunks, and stops reading the socket while the reader is behind.
- * pg-copy-streams cannot do this job: it takes the result of any earlier statement for the end of the COPY.
  */
 export class CopyOut {
   private readonly waiting: Buffer[] = [];
@@ -17,7 +16,6 @@ export class CopyOut {
   private ended = false;
   private discarding = false;
 
-  /** Runs `text`, whose last statement is the COPY. */
   run(client: pg.Client, text: string): Promise<void> {
     this.socket = client.connection.stream;
     return new Promise<void>((resolve, reject) => {

@@ -3,12 +3,10 @@ import type { PGlite } from '@electric-sql/pglite';
 
 const HEADER_BYTES = 5;
 const [QUERY, SYNC, COPY_DONE, COPY_FAIL, READY] = Buffer.from('QScfZ');
-/** CopyInResponse, for no columns. The client acts only on its arrival. */
-const COPY_IN_RESPONSE = Buffer.from([0x47, 0, 0, 0, 7, 0, 0, 0]);
 
 /**
  * Stands in for a socket between pg and PGlite. PGlite cannot wait for input, so it is given a request only when
- * the request is whole: up to Sync, or with all the rows of its COPY.
+ * the request is whole: up to Sync, or with the input of every COPY in it.
  */
 export class EmbeddedSocket extends Duplex {
   private request: Buffer[] = [];
@@ -16,7 +14,7 @@ export class EmbeddedSocket extends Duplex {
   private missing = 0;
   private type?: number;
   private started = false;
-  private copyInExpected = false;
+  private copiesToCome = 0;
 
   constructor(private readonly database: PGlite) {
     super();
@@ -31,8 +29,8 @@ export class EmbeddedSocket extends Duplex {
   }
 
   /** Only the caller can know this; finding it in the text of the query would take a SQL parser. */
-  expectCopyIn(): void {
-    this.copyInExpected = true;
+  expectCopies(count: number): void {
+    this.copiesToCome = count;
   }
 
   override _read(): void {
@@ -40,12 +38,8 @@ export class EmbeddedSocket extends Duplex {
   }
 
   override _write(bytes: Buffer, _encoding: string, done: (error?: Error) => void): void {
-    this.request.push(bytes);
-    const endsMessage = this.started && this.follow(bytes);
-    if (endsMessage && this.type === QUERY && this.copyInExpected) {
-      this.copyInExpected = false;
-      setImmediate(() => this.push(COPY_IN_RESPONSE));
-    } else if (!this.started || (endsMessage && [QUERY, SYNC, COPY_DONE, COPY_FAIL].includes(this.type))) {
+    this.request.push(Buffer.from(bytes));
+    if (!this.started || (this.follow(bytes) && this.endsRequest())) {
       this.started = true;
       // A turn of the event loop between requests lets timers and signals through.
       setImmediate(() => void this.answer().catch((error: unknown) => this.destroy(error as Error)));
@@ -67,6 +61,12 @@ export class EmbeddedSocket extends Duplex {
     }
     this.missing = at - bytes.length;
     return this.missing === 0;
+  }
+
+  private endsRequest(): boolean {
+    if (this.type === COPY_DONE) this.copiesToCome--;
+    if (this.type === COPY_FAIL) this.copiesToCome = 0;
+    return this.copiesToCome === 0 && [QUERY, SYNC, COPY_DONE, COPY_FAIL].includes(this.type);
   }
 
   private async answer(): Promise<void> {

@@ -34,7 +34,7 @@ export async function openEmbedded(path: string, lockTimeoutSeconds: number, log
     const socket = new EmbeddedSocket(database);
     const client = new Client({ user: 'postgres', database: 'postgres' }, { stream: () => socket });
     await client.connect();
-    return { client, name, embedded: { expectCopyIn: socket.expectCopyIn.bind(socket), close } };
+    return { client, name, embedded: { expectCopies: socket.expectCopies.bind(socket), close } };
   } catch (error) {
     await close();
     if (error instanceof TargetError) throw error;

@@ -17,8 +17,8 @@ export interface Link {
   name: string;
   guard?: BackendGuard;
   embedded?: {
-    /** Says that the next query ends in `COPY ... FROM STDIN`. */
-    expectCopyIn(): void;
+    /** Says how many times the next query has `COPY ... FROM STDIN`. */
+    expectCopies(count: number): void;
     close(): Promise<void>;
   };
 }

@@ -21,17 +21,15 @@ export interface Session {
   readonly lost: Promise<Error>;
   /** One statement, with bound values. */
   query<R = Row>(statement: Sql): Promise<Result<R>>;
-  /** Many statements in one round trip, with inlined values. One result each. */
+  /** Many statements in one round trip, with inlined values and the input of each CopyIn. One result each. */
   script(statements: readonly Sql[]): Promise<Result[]>;
   /** Exactly one statement, with bound values. */
   text(statement: Sql): Promise<TextResult>;
-  /** `COPY ... FROM STDIN`. The chunks may be reused once it settles. */
-  copyIn(statement: Sql, chunks: Iterable<Buffer>): Promise<void>;
   /** `COPY ... TO STDOUT`. */
   copyOut(statement: Sql): AsyncIterable<Buffer>;
   /** Sends `statement` ahead of the next call, in the same round trip where that call inlines its values. */
   defer(...statements: Sql[]): void;
-  /** From now on DDL gets a message of its own, as Citus passes the whole text of its message on to the workers. */
+  /** From now on DDL and COPY get a message each, as Citus passes the whole text of a message on to the workers. */
   isolateDdl(): void;
   /** BEGIN is deferred, and COMMIT goes with whatever is still deferred. Rolls back if `work` throws. */
   transaction<T>(work: () => Promise<T>, mode?: 'read only'): Promise<T>;

@@ -94,7 +94,7 @@ export class HeldKeys {
     const { db, table } = this;
     const carried = new WorkTable(db, table, 'keys');
     db.session.defer(...carried.create(wireColumns(table.key)));
-    await db.session.copyIn(copyInto(carried.ref), buffer.payload());
+    await db.session.script([copyInto(carried.ref, buffer.payload())]);
     const [sent, stored] = [slotted('carried'), named('stored')];
     const remove = sql`DELETE FROM ${this.work.ref} AS held USING ${carried.ref} AS carried`;
     db.session.defer(sql`${remove} WHERE ${sameKey(table, held, sent)} AND NOT held.added`);

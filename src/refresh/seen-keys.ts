@@ -48,7 +48,7 @@ export class SeenKeys {
   }
 
   async add({ key }: Table, { buffer, count }: SentKeys): Promise<void> {
-    await this.db.session.copyIn(copyInto(sql`${this.work.ref} (${slotList(key)})`), buffer.payload());
+    await this.db.session.script([copyInto(sql`${this.work.ref} (${slotList(key)})`, buffer.payload())]);
     this.#sent += count;
   }
 
@@ -60,7 +60,7 @@ export class SeenKeys {
       rows.append(fields, 0, fields.length);
       rows.booleanField(false);
     }
-    await this.db.session.copyIn(copyInto(this.work.ref), rows.payload());
+    await this.db.session.script([copyInto(this.work.ref, rows.payload())]);
   }
 
   noteAdded({ key }: Table, { planned }: Round): Sql {

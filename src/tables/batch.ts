@@ -35,9 +35,10 @@ export interface Source {
 /** A field count comes before a row's fields. */
 export const FIELDS_OFFSET = 2;
 
+const PIECE_BYTES = 192 * 1024;
 const LARGE_BYTES = 1024 * 1024;
 const MAX_SPARE_BYTES = 32 * 1024 * 1024;
-const MAX_SPARES = 3;
+const MAX_SPARES = 2;
 const spares: CopyBuffer[] = [];
 
 /** Large buffers are used again. Left to the garbage collector, dead ones would pile up to several times the live. */
@@ -57,24 +58,14 @@ export interface Batch {
   rows: BatchRow[];
 }
 
-/** Sends rows that are built from a batch's, such as with more fields. Postgres reads some while the next are built. */
-export async function withPayload(
-  { rows }: Batch,
-  extraBytesPerRow: number,
-  write: (out: CopyBuffer, row: BatchRow, index: number) => void,
-  send: (payload: Iterable<Buffer>) => Promise<void>,
-): Promise<void> {
-  const out = takeBuffer((rows.at(-1)?.end ?? 0) - (rows[0]?.start ?? 0) + rows.length * extraBytesPerRow);
+/** The input of a COPY of rows that are built from a batch's. Postgres reads some while the next are built. */
+export function payloadOf({ rows }: Batch, write: (out: CopyBuffer, row: BatchRow, index: number) => void) {
   function* pieces() {
-    for (let index = 0; index < rows.length;) {
-      const start = out.length;
-      for (; index < rows.length && out.length - start < LARGE_BYTES; index++) write(out, rows[index]!, index);
-      yield out.bytes.subarray(start, out.length);
+    const out = new CopyBuffer();
+    for (let index = 0; index < rows.length; out.length = 0) {
+      for (; index < rows.length && out.length < PIECE_BYTES; index++) write(out, rows[index]!, index);
+      yield out.bytes.subarray(0, out.length);
     }
   }
-  try {
-    await send(copyInput(pieces()));
-  } finally {
-    returnBuffer(out);
-  }
+  return copyInput(pieces());
 }

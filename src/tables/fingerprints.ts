@@ -6,7 +6,7 @@ import { COPY_HEADER_BYTES } from '../postgres/copy-buffer.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
+import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
 import { FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
 import type { Round } from './merge.js';
@@ -69,21 +69,17 @@ export class Fingerprints {
   }
 
   /** For rows that were copied straight into the table. */
-  async copy(batch: Batch): Promise<void> {
+  copy(batch: Batch): Sql {
     const fields = this.table.key.length + 3;
-    await withPayload(
-      batch,
-      0,
-      (out, { start, keyEnd, keyHash, fingerprint }) => {
-        if (fingerprint === undefined) return;
-        out.startRow(fields);
-        out.appendFrom(batch.buffer, start + FIELDS_OFFSET, keyEnd);
-        out.int32Field(shortHash(keyHash));
-        out.nullField();
-        out.bigIntField(fingerprint);
-      },
-      (payload) => this.db.session.copyIn(copyInto(this.work.ref), payload),
-    );
+    const payload = payloadOf(batch, (out, { start, keyEnd, keyHash, fingerprint }) => {
+      if (fingerprint === undefined) return;
+      out.startRow(fields);
+      out.appendFrom(batch.buffer, start + FIELDS_OFFSET, keyEnd);
+      out.int32Field(shortHash(keyHash));
+      out.nullField();
+      out.bigIntField(fingerprint);
+    });
+    return copyInto(this.work.ref, payload);
   }
 
   /** For a round of a merge. A late record did not write its row, so it leaves no fingerprint. */

@@ -55,7 +55,7 @@ export async function areReadableKeys(db: Database, table: Table, keys: Buffer[]
   try {
     await db.session.transaction(async () => {
       db.session.defer(...work.create(wireColumns(table.key)));
-      await db.session.copyIn(copyInto(work.ref), rows.payload());
+      await db.session.script([copyInto(work.ref, rows.payload())]);
       db.session.defer(sql`SELECT ${valueList(table.key, slotted('given'))} FROM ${work.ref} AS given`, work.drop());
     });
     return true;

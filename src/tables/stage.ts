@@ -2,7 +2,7 @@
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type Batch, FIELDS_OFFSET, withPayload } from './batch.js';
+import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
 import type { Rounds } from './rounds.js';
 import { type Column, type Table, collatedLike, nameList, sameKey, slotList, slotted, valueList } from './table.js';
 import { fromInstant, isDateOrTimestamp } from './types.js';
@@ -10,7 +10,6 @@ import { WorkTable, wireColumns } from './work-tables.js';
 
 /** What a staged row has after the fields of its record. */
 const EXTRAS = ['ordinal bigint', 'round integer', 'omitted bytea', 'key_hash bigint', 'fingerprint bigint'];
-const EXTRA_BYTES = 48;
 
 /** A staging table with rows in it. It lasts for the caller's transaction. */
 export interface Staged {
@@ -30,22 +29,18 @@ export function createStage(db: Database, table: Table, columns: Column[]): Work
 export async function stageRows(db: Database, table: Table, columns: Column[], batch: Batch | Rounds): Promise<Staged> {
   const stage = createStage(db, table, columns);
   const roundOf = 'roundOf' in batch ? batch.roundOf : [];
-  await withPayload(
-    batch,
-    EXTRA_BYTES,
-    (out, row, index) => {
-      out.startRow(columns.length + EXTRAS.length);
-      out.appendFrom(batch.buffer, row.start + FIELDS_OFFSET, row.end);
-      out.int64Field(row.ordinal);
-      out.int32Field(roundOf[index] ?? 1);
-      if (row.omitted) out.bytesField(row.omitted);
-      else out.nullField();
-      out.int64Field(row.keyHash);
-      if (row.fingerprint === undefined) out.nullField();
-      else out.bigIntField(row.fingerprint);
-    },
-    (payload) => db.session.copyIn(copyInto(stage.ref), payload),
-  );
+  const payload = payloadOf(batch, (out, row, index) => {
+    out.startRow(columns.length + EXTRAS.length);
+    out.appendFrom(batch.buffer, row.start + FIELDS_OFFSET, row.end);
+    out.int64Field(row.ordinal);
+    out.int32Field(roundOf[index] ?? 1);
+    if (row.omitted) out.bytesField(row.omitted);
+    else out.nullField();
+    out.int64Field(row.keyHash);
+    if (row.fingerprint === undefined) out.nullField();
+    else out.bigIntField(row.fingerprint);
+  });
+  db.session.defer(copyInto(stage.ref, payload));
   const rounds = 'count' in batch ? (table.canonicalKey ? batch.count : await renumberRounds(db, table, stage)) : 1;
   return { stage, columns, rounds, partial: batch.rows.some((row) => row.omitted) };
 }
@@ -77,10 +72,8 @@ export function canCopyDirectly({ deletedAt }: Table, columns: Column[]): boolea
   return holdsTimestamps && columns.every(({ codec }) => codec.wireType === codec.valueType);
 }
 
-export async function copyRows({ session }: Database, table: Table, columns: Column[], { buffer, rows }: Batch) {
-  const payload = buffer.payload(rows[0]!.start, rows.at(-1)!.end);
-  await session.copyIn(copyInto(sql`${table.ref} (${nameList(columns)})`), payload);
-}
+export const copyRows = (table: Table, columns: Column[], { buffer, rows }: Batch): Sql =>
+  copyInto(sql`${table.ref} (${nameList(columns)})`, buffer.payload(rows[0]!.start, rows.at(-1)!.end));
 
 export const appendStaged = (table: Table, { stage, columns }: Staged): Sql[] => [
   sql`

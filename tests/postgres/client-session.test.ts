@@ -2,7 +2,7 @@ import { DatabaseFailure } from '../../src/common/errors.js';
 import { sql } from '../../src/postgres/sql.js';
 import { openSession, ownServerTest, serverSettings, serverTest } from '../support/database.js';
 import { startPostgres } from '../support/postgres.js';
-import { testSessionBehaviour } from '../support/session-behaviour.js';
+import { copyIn, testSessionBehaviour } from '../support/session-behaviour.js';
 
 describe('a session on the shared database', () => {
   testSessionBehaviour(openSession);
@@ -34,7 +34,7 @@ describe('a broken connection', () => {
     expect(error).toBeInstanceOf(DatabaseFailure);
     expect(error.message).toMatch(/The connection to database .* was lost/);
     expect(await session.lost).toBe(error);
-    await expect(session.copyIn(sql`COPY sink FROM STDIN`, [])).rejects.toBe(error);
+    await expect(copyIn(session, sql`COPY sink FROM STDIN`, [])).rejects.toBe(error);
     await session.close();
   }
 
@@ -63,7 +63,7 @@ describe('a broken connection', () => {
       terminated = terminate(pid);
       for (;;) yield chunk;
     }
-    await expectLost(session, session.copyIn(sql`COPY sink FROM STDIN`, endless()));
+    await expectLost(session, copyIn(session, sql`COPY sink FROM STDIN`, endless()));
     await terminated;
   });
 

@@ -7,6 +7,7 @@ import { sql } from '../../src/postgres/sql.js';
 import { hasPrograms, openSession, serverSettings, testIf } from '../support/database.js';
 import { startPostgres } from '../support/postgres.js';
 import { findProgram, freePort, serverAccount } from '../support/programs.js';
+import { copyIn } from '../support/session-behaviour.js';
 
 const pgbouncer = findProgram('pgbouncer');
 const available = hasPrograms && Boolean(pgbouncer);
@@ -70,7 +71,7 @@ afterAll(async () => {
 poolerTest.each(['session', 'session_of_one'])('the pool "%s" keeps temporary tables', async (pool) => {
   const session = await open(pool);
   await session.transaction(() => session.query(sql`CREATE TEMP TABLE kept (n integer)`));
-  await session.transaction(() => session.copyIn(sql`COPY kept FROM STDIN`, [Buffer.from('7\n')]));
+  await session.transaction(() => copyIn(session, sql`COPY kept FROM STDIN`, [Buffer.from('7\n')]));
   const { rows } = await session.transaction(() => session.query(sql`TABLE kept`), 'read only');
   await session.close();
   expect(rows).toEqual([{ n: 7 }]);

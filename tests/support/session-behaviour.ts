@@ -1,4 +1,5 @@
 import pg from 'pg';
+import { CopyIn } from '../../src/postgres/copy-in.js';
 import { sql } from '../../src/postgres/sql.js';
 
 const BINARY_HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);
@@ -9,6 +10,8 @@ function binaryRow(bytes) {
   head.writeInt32BE(bytes.length, 2);
   return Buffer.concat([head, bytes]);
 }
+
+export const copyIn = (session, statement, chunks) => session.script([new CopyIn(statement, chunks)]);
 
 async function gather(chunks) {
   const all = [];
@@ -116,10 +119,10 @@ export function testSessionBehaviour(open) {
   test('a savepoint lets a transaction outlive a failed COPY', async () => {
     await session.transaction(async () => {
       session.defer(insert(1), sql`SAVEPOINT attempt`);
-      await session.copyIn(copyNumbers, [Buffer.from('2\nx\n')]).catch(() => {
+      await copyIn(session, copyNumbers, [Buffer.from('2\nx\n')]).catch(() => {
         session.defer(sql`ROLLBACK TO attempt`);
       });
-      await session.copyIn(copyNumbers, [Buffer.from('3\n')]);
+      await copyIn(session, copyNumbers, [Buffer.from('3\n')]);
     });
     expect(await stored()).toEqual([1, 3]);
   });
@@ -137,7 +140,7 @@ export function testSessionBehaviour(open) {
     const large = binaryRow(Buffer.alloc(17 * 2 ** 20, 'large'));
     const chunks = [BINARY_HEADER, Buffer.concat(rows), Buffer.alloc(0), large, BINARY_TRAILER];
     session.defer(sql`CREATE TEMP TABLE blobs (id serial, bytes bytea)`, sql`SELECT 1`);
-    await session.copyIn(sql`COPY blobs (bytes) FROM STDIN (FORMAT binary)`, chunks);
+    await copyIn(session, sql`COPY blobs (bytes) FROM STDIN (FORMAT binary)`, chunks);
     session.defer(sql`SELECT 1`);
     const read = await gather(
       session.copyOut(sql`COPY (SELECT bytes FROM blobs ORDER BY id) TO STDOUT (FORMAT binary)`),
@@ -145,8 +148,44 @@ export function testSessionBehaviour(open) {
     expect(read.equals(Buffer.concat(chunks))).toBe(true);
   });
 
+  test('several COPYs share a message with the statements around them', async () => {
+    const copy = (text) => new CopyIn(copyNumbers, [Buffer.from(text)]);
+    session.defer(copy('1\n'));
+    const results = await session.script([
+      sql`SELECT count(*) FROM numbers`,
+      copy('2\n3\n'),
+      sql`SELECT current_query()`,
+    ]);
+
+    expect(results.slice(0, 2)).toEqual([
+      { rows: [{ count: 1 }], count: 1 },
+      { rows: [], count: 2 },
+    ]);
+    expect(results[2].rows[0].current_query.match(/COPY/g)).toHaveLength(2);
+    expect(await stored()).toEqual([1, 2, 3]);
+  });
+
+  test('the input of a COPY that an earlier failure kept from starting goes nowhere', async () => {
+    const many = Buffer.from(Array.from({ length: 300_000 }, (_, n) => `${n}\n`).join(''));
+    const work = async () =>
+      session.defer(new CopyIn(copyNumbers, [Buffer.from('x\n')]), new CopyIn(copyNumbers, [many]));
+
+    await expect(session.transaction(work)).rejects.toMatchObject({ code: '22P02' });
+    await copyIn(session, copyNumbers, [Buffer.from('7\n')]);
+    expect(await stored()).toEqual([7]);
+  });
+
+  test('the memory of a chunk may be used for the next', async () => {
+    function* chunks() {
+      const chunk = Buffer.alloc(2);
+      for (const n of [1, 2, 3]) yield chunk.fill(`${n}\n`);
+    }
+    await copyIn(session, copyNumbers, chunks());
+    expect(await stored()).toEqual([1, 2, 3]);
+  });
+
   test('COPY works with no rows', async () => {
-    await session.copyIn(copyNumbers, []);
+    await copyIn(session, copyNumbers, []);
     expect(await gather(session.copyOut(sql`COPY numbers TO STDOUT`))).toHaveLength(0);
   });
 
@@ -157,7 +196,7 @@ export function testSessionBehaviour(open) {
     ['no table and no rows', sql`COPY nowhere FROM STDIN`, [], '42P01'],
   ])('a COPY with %s fails and leaves the session usable', async (_, statement, texts, code) => {
     const chunks = texts.map((text) => Buffer.from(text));
-    await expect(session.copyIn(statement, chunks)).rejects.toMatchObject({ code });
+    await expect(copyIn(session, statement, chunks)).rejects.toMatchObject({ code });
     expect(await stored()).toEqual([]);
   });
 
@@ -166,7 +205,7 @@ export function testSessionBehaviour(open) {
       for (let n = 0; n < count; n++) yield Buffer.from(`${n}\n`);
       throw new Error('no more');
     }
-    await expect(session.copyIn(copyNumbers, chunks())).rejects.toThrow('no more');
+    await expect(copyIn(session, copyNumbers, chunks())).rejects.toThrow('no more');
     expect(await stored()).toEqual([]);
   });
 
