@@ -1,5 +1,6 @@
 // Makes a table's history, or keeps it in step with the table and the settings.
 import { UsageError } from '../common/errors.js';
+import { pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
 import { type Relation, findColumn } from '../postgres/catalog.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
@@ -67,12 +68,17 @@ export async function evolveHistory(
   if (!before.relation) {
     const indexes = missingIndexes(history);
     session.defer(...(await freeIndexNames(db, history, writer.mark)), ...create(history));
-    if (!before.tableExisted) return indexes;
-    await session.script(startFromRows(history, writer, indexes));
-    return [];
+    if (before.tableExisted) {
+      await session.script(startFromRows(history, writer, indexes));
+      return [];
+    }
+    session.defer(pauseAutovacuum(ref));
+    return [...indexes, resumeAutovacuum(ref)];
   }
   const relation = entry ? await relabel(db, history, entry, before.relation) : before.relation;
   const indexes = missingIndexes(history, relation.indexes);
+  // The first load is opening the table again, or was killed.
+  if (entry && !relation.indexes.some(({ primary }) => primary)) session.defer(resumeAutovacuum(ref));
   const additions = table.data.filter(({ name }) => !findColumn(relation, name));
   if (additions.length > 0) {
     session.defer(

@@ -1,5 +1,9 @@
 import type { StreamLoad } from './stream-load.js';
 
+/** Across all streams. One such amount is being written while the next is read. */
+const FULL_BYTES = 12 * 1024 * 1024;
+/** Postgres gets this much if it has nothing to do, which leaves less for when the input ends. */
+const IDLE_BYTES = FULL_BYTES / 4;
 const TICK_MILLIS = 200;
 /** Half of the ten seconds that are promised, which leaves the other half for the commit itself. */
 const MAX_WAIT_MILLIS = 5000;
@@ -9,9 +13,9 @@ const MAX_WAIT_MILLIS = 5000;
  * is committed. After a failure nothing more runs.
  */
 export class Committer {
-  /** Bytes that the streams hold and no commit has been started for. */
-  pendingBytes = 0;
   failure: Error | undefined;
+  /** Bytes that the streams hold and no commit has been started for. */
+  #pendingBytes = 0;
   readonly #dirty = new Set<StreamLoad>();
   /** In the order of their first records. Always written so, a parent goes before the rows that refer to it. */
   readonly #streams = new Set<StreamLoad>();
@@ -31,13 +35,18 @@ export class Committer {
     }, TICK_MILLIS);
   }
 
+  /** Enough was taken in for a commit. */
+  get isDue(): boolean {
+    return this.#pendingBytes >= (this.#queued === 0 ? IDLE_BYTES : FULL_BYTES);
+  }
+
   noteInput(): void {
     this.#inputSinceTick = true;
   }
 
   noteRecord(stream: StreamLoad, bytes: number): void {
     this.#dirty.add(stream);
-    this.pendingBytes += bytes;
+    this.#pendingBytes += bytes;
   }
 
   noteState(value: Buffer): void {
@@ -54,7 +63,7 @@ export class Committer {
     const state = this.#state?.toString();
     this.#dirty.clear();
     this.#state = this.#waitingSince = undefined;
-    this.pendingBytes = 0;
+    this.#pendingBytes = 0;
     void this.#enqueue(async () => {
       for (const { stream, work } of works) if (work) await stream.write(work);
       if (state !== undefined) await this.emit(state);

@@ -22,6 +22,8 @@ export interface Work {
   open: OpenTable;
   batch: Batch;
   keys: SentKeys;
+  /** The keys of skipped records, where a refresh is unlikely to need them. Otherwise they are among `keys`. */
+  skipped: SentKeys;
   rejects: Reject[];
   /** The COPY fields of each rejected record's key. */
   rejectedKeys: Buffer[];
@@ -33,13 +35,16 @@ const ROW_OVERHEAD_BYTES = 200;
 const KEY_WEIGHT = 6;
 const MAX_UNDECLARED_WARNINGS = 20;
 
+const noKeys = (): SentKeys => ({ buffer: new CopyBuffer(0), count: 0 });
 const fingerprintHalves = new DataView(new ArrayBuffer(8));
 
 export class Intake {
   /** The stored fingerprints, once they are worth reading. */
   known: FingerprintSet | undefined;
   #batch: Batch = { buffer: new CopyBuffer(0), rows: [] };
-  #keys: SentKeys = { buffer: new CopyBuffer(0), count: 0 };
+  #keys = noKeys();
+  #skipped = noKeys();
+  #setsKeysAside = false;
   #rejects: Reject[] = [];
   #rejectedKeys: Buffer[] = [];
   #heldBytes = 0;
@@ -62,7 +67,15 @@ export class Intake {
 
   get pendingBytes(): number {
     const { buffer, rows } = this.#batch;
-    return buffer.length + rows.length * ROW_OVERHEAD_BYTES + this.#keys.buffer.length * KEY_WEIGHT + this.#heldBytes;
+    const keyBytes = this.#keys.buffer.length + this.#skipped.buffer.length;
+    return buffer.length + rows.length * ROW_OVERHEAD_BYTES + keyBytes * KEY_WEIGHT + this.#heldBytes;
+  }
+
+  /** From now on, records with one of these fingerprints are skipped. */
+  skipBy(known: FingerprintSet): void {
+    for (const { keyHash, fingerprint } of this.#batch.rows) known.noteWritten(shortHash(keyHash), fingerprint);
+    this.known = known;
+    this.#setsKeysAside = known.isWhole && this.settings.refreshScope.length === 0;
   }
 
   /** Throws, having taken nothing in, if the record is not where it was guessed to be or a column must widen. */
@@ -81,12 +94,14 @@ export class Intake {
       open: this.open,
       batch: this.#batch,
       keys: this.#keys,
+      skipped: this.#skipped,
       rejects: this.#rejects,
       rejectedKeys: this.#rejectedKeys,
     };
     this.#lastBatchBytes = this.#batch.buffer.length;
     this.#batch = { buffer: new CopyBuffer(0), rows: [] };
-    this.#keys = { buffer: new CopyBuffer(0), count: 0 };
+    this.#keys = noKeys();
+    this.#skipped = noKeys();
     this.#rejects = [];
     this.#rejectedKeys = [];
     this.#heldBytes = 0;
@@ -98,7 +113,8 @@ export class Intake {
   /** A record that is, byte for byte, the one that wrote its row is read no further than its key. */
   #skip(record: RecordMessage, fingerprint: bigint): boolean {
     const { values, key } = this.open.encoder;
-    const { buffer } = this.#keys;
+    const keys = this.#setsKeysAside ? this.#skipped : this.#keys;
+    const { buffer } = keys;
     const start = buffer.length;
     values.readFirst(record.bytes, record.start, key.columns.length);
     const keyHash = key.tryWriteRow(values, buffer);
@@ -111,7 +127,7 @@ export class Intake {
       return false;
     }
     this.#noteRecord(record);
-    this.#keepKey(keyHash, start);
+    this.#keepKey(keys, keyHash, start);
     this.summary.unchanged++;
     return true;
   }
@@ -169,7 +185,7 @@ export class Intake {
       keys.startRow(this.open.table.key.length);
       keys.appendFrom(this.#batch.buffer, row.start + FIELDS_OFFSET, row.keyEnd);
     }
-    this.#keepKey(row.keyHash, start);
+    this.#keepKey(this.#keys, row.keyHash, start);
   }
 
   #refuse({ column, problem, remedy }: InvalidRecord, { file, line, source }: BatchRow['origin']): void {
@@ -188,7 +204,7 @@ export class Intake {
       return;
     }
     this.#rejectedKeys.push(Buffer.from(buffer.bytes.subarray(start + FIELDS_OFFSET, buffer.length)));
-    this.#keepKey(keyHash, start);
+    this.#keepKey(this.#keys, keyHash, start);
   }
 
   #noteRecord({ activateVersion }: RecordMessage): void {
@@ -198,11 +214,11 @@ export class Intake {
     this.#needsKeys = this.refresh.needsKeys && !this.open.table.appended;
   }
 
-  /** For a key that was just added to the keys at `start`. */
-  #keepKey(keyHash: number, start: number): void {
+  /** For a key that was just added to `keys` at `start`. */
+  #keepKey(keys: SentKeys, keyHash: number, start: number): void {
     this.refresh.trail.note(keyHash);
-    if (this.#needsKeys) this.#keys.count++;
-    else this.#keys.buffer.length = start;
+    if (this.#needsKeys) keys.count++;
+    else keys.buffer.length = start;
   }
 
   /** A line that loads as it is, should someone mend the cause and pipe it in again. */

@@ -13,8 +13,6 @@ import type { RunContext } from './context.js';
 import { FingerprintBudget } from './fingerprint-budget.js';
 import { StreamLoad } from './stream-load.js';
 
-/** Across all streams. One such amount is being written while the next is read. */
-const COMMIT_BYTES = 12 * 1024 * 1024;
 const MAX_TYPE_WARNINGS = 20;
 
 /** Saved by a runner, one of these would wipe the bookmarks that it has. A large STATE is not made a string for it. */
@@ -110,10 +108,16 @@ export class Router {
       throw error;
     }
     committer.noteRecord(stream, intake.pendingBytes - before);
-    if (stream.weigh(record.end - record.start))
-      return committer.commitThen(() => stream.readFingerprints(this.#budget));
-    const isFull = committer.pendingBytes >= COMMIT_BYTES || intake.rows >= this.context.settings.batchSizeRows;
+    if (stream.skipping.weigh(record.end - record.start)) return this.#readFingerprints(stream);
+    const isFull = committer.isDue || intake.rows >= this.context.settings.batchSizeRows;
     return isFull ? committer.commit() : undefined;
+  }
+
+  async #readFingerprints({ skipping }: StreamLoad): Promise<void> {
+    const reading = this.committer.run(() => skipping.read(this.#budget));
+    // A failure reaches the reader through the committer.
+    this.committer.run(() => skipping.checkHistory()).catch(() => undefined);
+    await reading;
   }
 
   async #widenFor(stream: StreamLoad, { types }: NeedsWidening, record: RecordMessage, lines: Lines): Promise<void> {

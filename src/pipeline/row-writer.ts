@@ -104,6 +104,7 @@ export class RowWriter {
     const { history, encoder } = open;
     const { seen } = this.refresh;
     if (!history?.updatedAt || !seen || !this.#late || this.summary.late === 0) return;
+    await seen.unpack(open.table);
     const { counts } = await this.#merge(
       open,
       stageLastWords(this.context.db, history, encoder.columns, seen.records),
@@ -122,7 +123,7 @@ export class RowWriter {
 
   /** Statements that drop what was kept only for the refresh. */
   release(): Sql[] {
-    const kept = [this.#late, this.refresh.seen?.work].flatMap((work) => work?.drop() ?? []);
+    const kept = [this.#late, this.refresh.seen].flatMap((work) => work?.drop() ?? []);
     this.#late = this.refresh.seen = undefined;
     return kept;
   }

@@ -6,37 +6,25 @@ import type { StreamWatch } from '../refresh/stream-watch.js';
 import type { Evidence } from '../refresh/verdict.js';
 import { type Batch, FIELDS_OFFSET, returnBuffer } from '../tables/batch.js';
 import type { Declaration } from '../tables/declaration.js';
-import { Fingerprints } from '../tables/fingerprints.js';
 import { label } from '../tables/names.js';
 import { storeReject } from '../tables/rejects.js';
 import { KeptByPolicy } from '../tables/row-security.js';
 import type { RunContext } from './context.js';
-import type { FingerprintBudget } from './fingerprint-budget.js';
 import { Intake, type Work } from './intake.js';
 import { type OpenTable, openTable } from './open-table.js';
 import { logOutcome } from './outcome-log.js';
 import { RowWriter } from './row-writer.js';
+import { Skipping } from './skipping.js';
 import { type StreamSummary, newStreamSummary } from './summary.js';
-
-/** Input is weighed in records of about this size, so that a few large documents count like many small rows. */
-const BYTES_PER_UNIT = 2048;
-/** Below this, comparing every row in Postgres costs less than keeping fingerprints. */
-const FINGERPRINTS_PAY_FROM = 1000;
-/** Reading a table's fingerprints is put off until the run has sent this share of it, since it may stop short. */
-const SHARE_BEFORE_READING = { fromBookmark: 0.1, otherwise: 0.005 };
 
 /** One stream in one run. Its async methods use the database, so the caller runs them one at a time. */
 export class StreamLoad {
   readonly summary: StreamSummary;
   readonly refresh: Refresh;
   readonly intake: Intake;
+  readonly skipping: Skipping;
   stoppedByGuard = false;
   readonly #writer: RowWriter;
-  /** Of the input since the table was last opened. */
-  #weight = 0;
-  #readFingerprintsAt = FINGERPRINTS_PAY_FROM;
-  /** The live rows that this run did not add, once reading the fingerprints has counted them. */
-  #liveBefore: number | undefined;
 
   private constructor(
     readonly context: RunContext,
@@ -47,6 +35,7 @@ export class StreamLoad {
     this.summary = newStreamSummary(watch.stream, label(open.table));
     this.refresh = new Refresh(context.db, context.run, settings, watch, open.start);
     this.intake = new Intake(context, settings, this.refresh, this.summary, open);
+    this.skipping = new Skipping(context.db, this.intake);
     this.#writer = new RowWriter(context, settings, this.refresh, this.summary, open);
     this.#writer.adopt(open);
   }
@@ -59,6 +48,7 @@ export class StreamLoad {
   /** For a new SCHEMA, or a value that needs a wider column. All that was taken in must be written first. */
   async reopen(declaration: Declaration, needed?: ReadonlyMap<string, string>): Promise<void> {
     const { context, settings, intake } = this;
+    await explained(declaration.stream, this.refresh.unpackSkipped(intake.open.table));
     const open = await explained(
       declaration.stream,
       openTable(context, { declaration, settings, previous: intake.open, needed }),
@@ -66,27 +56,7 @@ export class StreamLoad {
     if (open.keyWidened) this.refresh.forgetKeys();
     this.#writer.adopt(open);
     intake.open = open;
-    intake.known = undefined;
-    this.#weight = 0;
-    this.#readFingerprintsAt = FINGERPRINTS_PAY_FROM;
-  }
-
-  /** Counts a record of that size. True when it is time for `readFingerprints`. */
-  weigh(bytes: number): boolean {
-    this.#weight += 1 + bytes / BYTES_PER_UNIT;
-    if (this.#weight < this.#readFingerprintsAt) return false;
-    const { start, watch } = this.refresh;
-    const share = SHARE_BEFORE_READING[watch.beganFromBookmark ? 'fromBookmark' : 'otherwise'];
-    const due = this.#weight >= start.memory.rows * share;
-    this.#readFingerprintsAt = due ? Infinity : start.memory.rows * share;
-    return due && !start.empty && this.intake.open.hasFingerprints;
-  }
-
-  /** All that was taken in must be written first. */
-  async readFingerprints(budget: FingerprintBudget): Promise<void> {
-    const stored = new Fingerprints(this.context.db, this.intake.open.table);
-    this.intake.known = await stored.read((wanted) => budget.claim(this.intake, wanted));
-    this.#liveBefore = this.intake.known.liveRows - this.summary.inserted - this.summary.returned;
+    this.skipping.startOver();
   }
 
   write(work: Work): Promise<void> {
@@ -97,11 +67,8 @@ export class StreamLoad {
   async judge(end: Pick<Evidence, 'broken' | 'tapSucceeded'>): Promise<void> {
     const { summary, refresh, intake, context } = this;
     const { open } = intake;
-    const unmatched = intake.known?.unmatched();
-    const suspects = unmatched && new Fingerprints(context.db, open.table).keysOf(unmatched);
-    intake.known = undefined;
     await this.#writer.makeIndexes();
-    const subject = { ...open, suspects, liveBefore: this.#liveBefore };
+    const subject = { ...open, census: this.skipping.end() };
     const concluding = refresh.conclude(subject, end, summary, () => this.#writer.giveLastWord(open));
     const outcome = await explained(summary.stream, concluding);
     await context.db.session.script(this.#writer.release());
@@ -117,9 +84,10 @@ export class StreamLoad {
     await this.#writer.close();
   }
 
-  async #write({ open, batch, keys, rejects, rejectedKeys }: Work): Promise<void> {
+  async #write({ open, batch, keys, skipped, rejects, rejectedKeys }: Work): Promise<void> {
     const { db, run } = this.context;
     if (keys.count > 0) await this.refresh.noteSent(open.table, keys);
+    if (skipped.count > 0) await this.refresh.noteSkipped(open.table, skipped);
     if (rejectedKeys.length > 0) await this.refresh.noteRejected(open.table, rejectedKeys);
     if (open.table.appended && deletesMissingRows(this.settings)) this.refresh.trail.noteKeyless(batch);
     if (rejects.length > 0) {
@@ -127,7 +95,7 @@ export class StreamLoad {
         for (const reject of rejects) await storeReject(db, open.entry, run.number, reject);
       });
     }
-    if (open.fingerprint && !this.#writer.hasFingerprints && this.#weight >= FINGERPRINTS_PAY_FROM) {
+    if (open.fingerprint && !this.#writer.hasFingerprints && this.skipping.pays) {
       await this.#writer.startFingerprints(open);
     }
     if (batch.rows.length === 0) await this.refresh.saveLearnt(open.table);

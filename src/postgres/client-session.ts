@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { DatabaseFailure } from '../common/errors.js';
 import { CopyIn, runWithInput } from './copy-in.js';
-import { CopyOut } from './copy-out.js';
+import { copyOut } from './copy-out.js';
 import type { Link } from './link.js';
 import { poolerFailure } from './pooler.js';
 import type { Result, Row, Session, TextResult } from './session.js';
@@ -75,21 +75,9 @@ export class ClientSession implements Session {
     return { fields: fields.map(({ name, dataTypeID }) => ({ name, typeId: dataTypeID })), rows };
   }
 
-  async *copyOut(statement: Sql): AsyncIterable<Buffer> {
+  async copyOut(statement: Sql, onRow: (bytes: Buffer) => void): Promise<void> {
     await this.flush();
-    const copy = new CopyOut();
-    const finished = this.call(() => copy.run(this.link.client, statement.inlined()));
-    const end = () => {
-      copy.end();
-    };
-    finished.then(end, end);
-    try {
-      yield* copy.chunks();
-    } finally {
-      // A reader may stop early, but the connection is free only after the last row.
-      copy.discardRest();
-      await finished;
-    }
+    await this.call(() => copyOut(this.link.client, statement.inlined(), onRow));
   }
 
   defer(...statements: Sql[]): void {

@@ -2,7 +2,6 @@ import { partOf, viewOf } from '../common/byte-views.js';
 
 const HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);
 const TRAILER = Buffer.from([0xff, 0xff]);
-export const COPY_HEADER_BYTES = HEADER.length;
 /** Below this, a loop beats the call into Node. */
 const SHORT_COPY = 160;
 

@@ -19,6 +19,8 @@ export interface Database {
   hasBookkeeping: boolean;
   hasCitus: boolean;
   allowsTemporaryTables: boolean;
+  /** `= ANY` of a constant is a look-up, and not a search. */
+  hashesArrays: boolean;
   lockTimeoutSeconds: number;
 }
 
@@ -29,9 +31,10 @@ interface OpenOptions {
 
 async function open(session: Session, settings: Settings, { log, access }: OpenOptions): Promise<Database> {
   const { metadataSchema, lockTimeoutSeconds } = settings;
-  const { rows } = await session.query<Pick<Database, 'hasCitus' | 'allowsTemporaryTables'>>(sql`
+  const { rows } = await session.query<Pick<Database, 'hasCitus' | 'allowsTemporaryTables' | 'hashesArrays'>>(sql`
     SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
-           has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables"`);
+           has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables",
+           current_setting('server_version_num')::integer >= 140000 AS "hashesArrays"`);
   const meta = (name: string) => sql.id(metadataSchema, name);
   const db = { session, log, metadataSchema, meta, lockTimeoutSeconds, hasBookkeeping: true, ...rows[0]! };
   if (db.hasCitus) session.isolateDdl();

@@ -4,6 +4,8 @@ const MAX_TIMEOUT_MILLIS = 2 ** 31 - 1;
 
 const setIf = (name: string, value: string, condition: Sql) =>
   sql`SELECT set_config(${name}, ${value}, false) WHERE ${condition}`;
+const atLeast = (name: string, size: string) =>
+  setIf(name, size, sql`pg_size_bytes(current_setting(${name})) < pg_size_bytes(${size})`);
 const exists = (name: string) => sql`current_setting(${name}, true) IS NOT NULL`;
 
 /** Makes results independent of the server's, the database's and the role's own settings. */
@@ -24,7 +26,8 @@ export function sessionSetup(lockTimeoutSeconds: number): Sql[] {
     // Compiling would add to every batch.
     sql`SET jit = off`,
     sql`SET lock_timeout = ${lockMillis}`,
-    setIf('work_mem', '64MB', sql`pg_size_bytes(current_setting('work_mem')) < pg_size_bytes('64MB')`),
+    atLeast('work_mem', '64MB'),
+    atLeast('maintenance_work_mem', '128MB'),
     // A batch and its plan then stay in memory. A pooled connection that has used a temporary table refuses this.
     sql`DO $$ BEGIN SET temp_buffers = '64MB'; EXCEPTION WHEN invalid_parameter_value THEN NULL; END $$`,
     // STATE promises that the rows before it survive a crash. Every other level already flushes to local disk.

@@ -41,12 +41,21 @@ export interface Missing {
   live: number;
 }
 
+/** What reading the table's fingerprints showed, if the run did. It only saves time. */
+export interface Census {
+  /** Keys of live rows, as slots. Every missing row is among them, and no row whose key was set aside. */
+  suspects?: Sql;
+  /** The rows that were live before the run. Void if a record deleted any. */
+  liveBefore?: number;
+  /** No row that is live in history was removed by hand. */
+  everyVersionHasRow?: boolean;
+}
+
 export interface Search {
   table: Table;
   history: History | undefined;
   scope: Column[];
-  /** Keys of live rows, as slots, outside of which none is missing. They only save time: `seenKeys` decides. */
-  suspects: Sql | undefined;
+  census: Census;
 }
 
 /** With no statistics on the seen keys, the planner would sort them all, which takes twice as long. */
@@ -68,7 +77,8 @@ async function siftSuspects({ session }: Database, table: Table, keys: WorkTable
 
 /** `liveNow` spares a count of the live rows. */
 export async function findMissing(db: Database, search: Search, sent: SeenKeys, liveNow: number | undefined) {
-  const { table, history, scope, suspects } = search;
+  const { table, history, scope } = search;
+  const { suspects, everyVersionHasRow } = search.census;
   const seenKeys = sent.work.ref;
   const keys = new WorkTable(db, table, 'keys');
   const carried = named('carried');
@@ -81,6 +91,7 @@ export async function findMissing(db: Database, search: Search, sent: SeenKeys, 
     FROM ${table.ref} AS carried JOIN ${seenKeys} AS seen ON ${sameKey(table, seen, carried)}
     WHERE ${carried(table.deletedAt)} IS NULL AND ${wasWritten}`;
   const collect = async (source: Sql, side: Side, live: Sql) => {
+    await sent.unpack(table);
     const [, inserted] = await db.session.script(
       byHashing(sql`
         INSERT INTO ${keys.ref}
@@ -99,7 +110,7 @@ export async function findMissing(db: Database, search: Search, sent: SeenKeys, 
   let live = liveNow ?? (count > 0 || closesVersions ? await countOf(db, liveRows) : 0);
 
   // A row that was removed by hand is still live in history, until a refresh shows that it is gone.
-  if (closesVersions) {
+  if (closesVersions && !everyVersionHasRow) {
     const v = history.version('v');
     const liveVersions = await countOf(db, sql`${history.ref} AS v WHERE ${v.isLive}`);
     const hasNoRow = sql`NOT EXISTS (SELECT FROM ${table.ref} AS stored WHERE ${sameKey(table, stored, v.value)})`;

@@ -4,7 +4,6 @@ import type { History } from '../history/history.js';
 import type { Database } from '../postgres/database.js';
 import { isDataError } from '../postgres/errors.js';
 import type { Run } from '../postgres/runs.js';
-import type { Sql } from '../postgres/sql.js';
 import type { Declaration } from '../tables/declaration.js';
 import { columnName } from '../tables/names.js';
 import { areReadableKeys } from '../tables/rejects.js';
@@ -12,6 +11,7 @@ import type { Table } from '../tables/table.js';
 import { HeldKeys, scopeColumns } from './holds.js';
 import { KeyTrail } from './key-trail.js';
 import { type Memory, VERSIONS_KEPT, saveMemory, withNewKeys, withRunDiscounted, withoutKeys } from './memory.js';
+import type { Census } from './missing.js';
 import { SeenKeys, type SentKeys, halves } from './seen-keys.js';
 import { settle } from './settle.js';
 import { NO_SHORTFALL, type Shortfall, type RecordCounts, keyedShortfall, keylessShortfall } from './shortfall.js';
@@ -24,10 +24,6 @@ export interface Subject {
   history: History | undefined;
   declaration: Declaration;
   mark: number;
-  /** If they are known: a few keys, as slots, among which are those of all missing rows. */
-  suspects?: Sql;
-  /** If they were counted on the way: the rows that were live before the run. Void if a record deleted any. */
-  liveBefore?: number;
 }
 
 /** The table as the run found it. */
@@ -99,6 +95,17 @@ export class Refresh {
     }
   }
 
+  /** As `noteSent`, for skipped records whose rows the fingerprints will most likely show not to be missing. */
+  async noteSkipped(table: Table, keys: SentKeys): Promise<void> {
+    if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
+    if (this.#mayDelete) await (await this.#seenKeys(table)).setAside(table, keys);
+  }
+
+  /** Call it before the table is opened again, which can change the key's type and the fingerprints. */
+  async unpackSkipped(table: Table): Promise<void> {
+    await this.seen?.unpack(table);
+  }
+
   /** For keys that `noteSent` has had, each as its COPY fields. */
   async noteRejected(table: Table, keys: Buffer[]): Promise<void> {
     this.lostKey ||= !(await areReadableKeys(this.db, table, keys));
@@ -128,7 +135,7 @@ export class Refresh {
 
   /** `alsoApply` runs in the transaction that applies deletes. */
   async conclude(
-    subject: Subject,
+    subject: Subject & { census: Census },
     end: Pick<Evidence, 'broken' | 'tapSucceeded'>,
     written: RecordCounts,
     alsoApply: () => Promise<void>,
@@ -172,13 +179,13 @@ export class Refresh {
   }
 
   #measure(
-    { table, history, suspects, liveBefore }: Subject,
+    { table, history, census }: Subject & { census: Census },
     seen: SeenKeys | undefined,
     written: RecordCounts,
   ): Promise<Shortfall> {
     const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), written };
     if (!seen) return keylessShortfall(this.db, extract, this.#memory);
-    return keyedShortfall(this.db, { ...extract, history, suspects, liveBefore }, seen, this.#hasHold);
+    return keyedShortfall(this.db, { ...extract, history, census }, seen, this.#hasHold);
   }
 
   async #seenKeys(table: Table): Promise<SeenKeys> {

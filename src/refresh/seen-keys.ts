@@ -1,4 +1,4 @@
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer, copyInput } from '../postgres/copy-buffer.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
@@ -35,12 +35,17 @@ export function halves({ buffer, count }: SentKeys): SentKeys[] {
 export class SeenKeys {
   readonly work: WorkTable;
   #sent = 0;
+  /** Keys that are set aside, a whole COPY of them in each row. They are not among the others until `unpack`. */
+  readonly #aside: WorkTable;
+  /** How many keys each of those rows has. */
+  #packs: number[] = [];
 
   constructor(
     readonly db: Database,
     table: Table,
   ) {
     this.work = new WorkTable(db, table, 'seen');
+    this.#aside = new WorkTable(db, table, 'skipped');
   }
 
   create({ key }: Table): Sql[] {
@@ -50,6 +55,43 @@ export class SeenKeys {
   async add({ key }: Table, { buffer, count }: SentKeys): Promise<void> {
     await this.db.session.script([copyInto(sql`${this.work.ref} (${slotList(key)})`, buffer.payload())]);
     this.#sent += count;
+  }
+
+  /** As `add`, for keys that may never be needed. Postgres takes them twenty times as fast in one piece. */
+  async setAside(table: Table, keys: SentKeys): Promise<void> {
+    const aside = this.#aside;
+    if (!aside.temporary) return this.add(table, keys);
+    const row = new CopyBuffer();
+    row.startRow(2);
+    row.int32Field(this.#packs.length);
+    row.int32(keys.buffer.length);
+    const pack = copyInput([row, keys.buffer].map(({ bytes, length }) => bytes.subarray(0, length)));
+    const create = () => [
+      ...aside.create([sql`number integer`, sql`keys bytea`]),
+      sql`ALTER TABLE ${aside.ref} ALTER keys SET STORAGE EXTERNAL`,
+    ];
+    await this.db.session.script([...(this.#packs.length === 0 ? create() : []), copyInto(aside.ref, pack)]);
+    this.#packs.push(keys.count);
+  }
+
+  /** Adds the keys that were set aside. */
+  async unpack(table: Table): Promise<void> {
+    if (this.#packs.length === 0) return;
+    const { session } = this.db;
+    const buffer = new CopyBuffer();
+    for (const [number, count] of this.#packs.entries()) {
+      const [found] = await session.script([sql`SELECT keys FROM ${this.#aside.ref} WHERE number = ${number}`]);
+      const keys = found!.rows[0]!.keys as Buffer;
+      buffer.length = 0;
+      buffer.append(keys, 0, keys.length);
+      await this.add(table, { buffer, count });
+    }
+    await session.script([this.#aside.drop()]);
+    this.#packs = [];
+  }
+
+  drop(): Sql[] {
+    return [this.work.drop(), ...(this.#packs.length > 0 ? [this.#aside.drop()] : [])];
   }
 
   /** Each of `keys` is the COPY fields of one. */

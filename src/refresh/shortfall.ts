@@ -43,10 +43,9 @@ export interface Extract {
   written: RecordCounts;
 }
 
-type KeyedExtract = Extract & Search & { liveBefore: number | undefined };
-
-export async function keyedShortfall(db: Database, extract: KeyedExtract, seen: SeenKeys, hasHold: boolean) {
-  const { table, history, written, liveBefore } = extract;
+export async function keyedShortfall(db: Database, extract: Extract & Search, seen: SeenKeys, hasHold: boolean) {
+  const { table, history, written } = extract;
+  const { liveBefore } = extract.census;
   // The delete of an unknown key takes away no live row, and the run's counts do not tell it from the others.
   const gain = written.deleted === 0 ? written.inserted + written.returned : undefined;
   const liveNow = gain === undefined || liveBefore === undefined ? undefined : liveBefore + gain;

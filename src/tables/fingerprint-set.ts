@@ -2,6 +2,16 @@ const LOAD_FACTOR = 0.8;
 const HASH_RANGE = 2 ** 30;
 /** Past this many, naming the fingerprints to Postgres costs more than it saves. */
 const MAX_UNMATCHED = 500_000;
+/** Fingerprints are placed this many at a time. */
+const GROUP = 32;
+/** Without these, a fingerprint is a safe integer. */
+export const CUT_BITS = 11;
+const SIEVE_MASK = 2 ** 22 - 1;
+
+const cut = (high: number, low: number) => high * 2 ** (32 - CUT_BITS) + (low >>> CUT_BITS);
+const hasBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! & (1 << (index & 7))) !== 0;
+const setBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! |= 1 << (index & 7));
+const bitsFor = (count: number) => new Uint8Array((count >> 3) + 1);
 
 /**
  * The fingerprints of a table's rows, in ten bytes each. A fingerprint is placed by its key's hash, so a record is
@@ -15,7 +25,9 @@ export class FingerprintSet {
   readonly #outdated: Uint8Array;
   /** A bit for each slot whose fingerprint a record has matched. */
   readonly #matched: Uint8Array;
-  #room: number;
+  /** For each fingerprint that is yet to be placed: its home, its halves, and what its home held. */
+  readonly #waiting = new Int32Array(GROUP * 4);
+  #added = 0;
 
   /** `liveRows`: how many the table had when the fingerprints were read. */
   constructor(
@@ -24,54 +36,98 @@ export class FingerprintSet {
   ) {
     this.#slots = Math.ceil(capacity / LOAD_FACTOR) + 1;
     this.#halves = new Int32Array(this.#slots * 2);
-    this.#outdated = new Uint8Array((this.#slots >> 3) + 1);
-    this.#matched = new Uint8Array((this.#slots >> 3) + 1);
-    this.#room = capacity;
+    this.#outdated = bitsFor(this.#slots);
+    this.#matched = bitsFor(this.#slots);
+  }
+
+  /** Every live row has its fingerprint here. */
+  get isWhole(): boolean {
+    return this.#added === this.liveRows;
   }
 
   /** One that does not fit is left out, which only costs its record a trip to the database. */
   add(shortKeyHash: number, high: number, low: number): void {
-    if (this.#room === 0) return;
-    this.#room--;
-    const at = this.#find(this.#home(shortKeyHash), high, low);
-    this.#halves[at] = high;
-    this.#halves[at + 1] = low;
+    if (this.#added === this.capacity) return;
+    const at = (this.#added++ % GROUP) * 4;
+    this.#waiting[at] = this.#home(shortKeyHash);
+    this.#waiting[at + 1] = high;
+    this.#waiting[at + 2] = low;
+    if (this.#added % GROUP === 0) this.#place(GROUP);
+  }
+
+  /** Call it after the last `add`. */
+  seal(): void {
+    this.#place(this.#added % GROUP);
   }
 
   /** Whether a record with this key and fingerprint is the one that wrote its row. */
   match(shortKeyHash: number, high: number, low: number): boolean {
     const home = this.#home(shortKeyHash);
-    if (this.#outdated[home >> 3]! & (1 << (home & 7))) return false;
+    if (hasBit(this.#outdated, home)) return false;
     const at = this.#find(home, high, low);
     if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) return false;
-    this.#matched[at >> 4]! |= 1 << ((at >> 1) & 7);
+    setBit(this.#matched, at >> 1);
     return true;
   }
 
+  /** For a record that was taken in before the set was read, and is written after. */
+  noteWritten(shortKeyHash: number, fingerprint: bigint | undefined): void {
+    const [high, low] = [Number((fingerprint ?? 0n) >> 32n) | 0, Number(BigInt.asIntN(32, fingerprint ?? 0n))];
+    const at = this.#find(this.#home(shortKeyHash), high, low);
+    if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) this.forget(shortKeyHash);
+  }
+
   /**
-   * The high halves of the fingerprints that no record matched. Every row that the run did not carry has one of them.
-   * Undefined if that is not sure, or they are too many.
+   * The fingerprints that no record matched, less their last CUT_BITS. Every row that the run did not carry has one of
+   * them, and no row whose record was skipped. Undefined if either is not sure, or they are too many.
    */
   unmatched(): number[] | undefined {
-    if (this.capacity !== this.liveRows) return undefined;
-    const halves = this.#halves;
-    const found: number[] = [];
-    for (let slot = 0; slot < this.#slots; slot++) {
-      const high = halves[slot * 2]!;
-      if (this.#matched[slot >> 3]! & (1 << (slot & 7)) || (high | halves[slot * 2 + 1]!) === 0) continue;
-      if (found.push(high) > MAX_UNMATCHED) return undefined;
-    }
-    return found;
+    if (!this.isWhole) return undefined;
+    const found = new Set<number>();
+    const sieve = bitsFor(SIEVE_MASK);
+    if (!this.#gatherUnmatched(found, sieve) || this.#matchedAny(found, sieve)) return undefined;
+    return [...found];
   }
 
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */
   forget(shortKeyHash: number): void {
-    const home = this.#home(shortKeyHash);
-    this.#outdated[home >> 3]! |= 1 << (home & 7);
+    setBit(this.#outdated, this.#home(shortKeyHash));
   }
 
   #home(shortKeyHash: number): number {
     return ((shortKeyHash / HASH_RANGE) * this.#slots) | 0;
+  }
+
+  #gatherUnmatched(found: Set<number>, sieve: Uint8Array): boolean {
+    const [halves, matched] = [this.#halves, this.#matched];
+    for (let at = 0; at < halves.length && found.size <= MAX_UNMATCHED; at += 2) {
+      // One test, since which slots are free is more than the processor can guess.
+      const isMatched = (matched[at >> 4]! >> ((at >> 1) & 7)) & 1;
+      if (((halves[at]! | halves[at + 1]!) & (isMatched - 1)) === 0) continue;
+      found.add(cut(halves[at]!, halves[at + 1]!));
+      setBit(sieve, halves[at]! & SIEVE_MASK);
+    }
+    return found.size <= MAX_UNMATCHED;
+  }
+
+  #matchedAny(found: Set<number>, sieve: Uint8Array): boolean {
+    const halves = this.#halves;
+    for (let at = 0; at < halves.length; at += 2) {
+      const mayBe = hasBit(sieve, halves[at]! & SIEVE_MASK) && hasBit(this.#matched, at >> 1);
+      if (mayBe && found.has(cut(halves[at]!, halves[at + 1]!))) return true;
+    }
+    return false;
+  }
+
+  #place(count: number): void {
+    const [halves, waiting] = [this.#halves, this.#waiting];
+    // Homes are far apart in memory. In this loop the processor fetches many at once, and the next finds them cached.
+    for (let at = 0; at < count * 4; at += 4) waiting[at + 3] = halves[waiting[at]! * 2]!;
+    for (let at = 0; at < count * 4; at += 4) {
+      const free = this.#find(waiting[at]!, waiting[at + 1]!, waiting[at + 2]!);
+      halves[free] = waiting[at + 1]!;
+      halves[free + 1] = waiting[at + 2]!;
+    }
   }
 
   /** Where the fingerprint is, or else the free slot where it would go. */

@@ -2,12 +2,12 @@
 // skipped unread. They are a cache: without them a load gives the same tables, more slowly.
 import xxhash from 'xxhash-wasm';
 import { partOf } from '../common/byte-views.js';
-import { COPY_HEADER_BYTES } from '../postgres/copy-buffer.js';
+import { pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
-import { FingerprintSet } from './fingerprint-set.js';
+import { CUT_BITS, FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
 import type { Round } from './merge.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
@@ -27,6 +27,18 @@ export async function fingerprinter(context: string): Promise<Fingerprinter> {
 /** A field count, then an integer and a bigint, each after its size. */
 const ROW_BYTES = 22;
 const [KEY_HASH_AT, FINGERPRINT_AT] = [6, 14];
+
+/** Any type can be hashed as an array of one. These spare the commonest keys that. */
+const HASH_FUNCTIONS = new Map([
+  ['bigint', 'hashint8extended'],
+  ['text', 'hashtextextended'],
+  ['uuid', 'uuid_hash_extended'],
+]);
+
+function hashOf(value: Sql, type: string, seed: Sql): Sql {
+  const own = HASH_FUNCTIONS.get(type);
+  return own ? sql`${sql.raw(own)}(${value}, ${seed})` : sql`hash_array_extended(ARRAY[${value}], ${seed})`;
+}
 
 const [print, stored] = [slotted('print'), named('stored')];
 
@@ -53,19 +65,30 @@ export class Fingerprints {
       sql`fingerprint bigint`,
     ];
     // With half of each page free, all its fingerprints can change at once without new index entries.
-    return [...this.work.create(columns), sql`ALTER TABLE ${this.work.ref} SET (fillfactor = 48)`];
+    const layout = sql`ALTER TABLE ${this.work.ref} SET (fillfactor = 48)`;
+    return [...this.work.create(columns), layout, ...(this.#isOnCitus ? [] : [pauseAutovacuum(this.work.ref)])];
   }
 
   /** Needed before a merge. A first load adds it last, which is faster than keeping it up. */
   ensureIndex(): Sql {
-    const { table, work } = this;
-    const name = sql.id(`scd_lookup_${table.id}`);
-    const create = sql`CREATE UNIQUE INDEX IF NOT EXISTS ${name} ON ${work.ref} (${slotList(table.key)})`;
+    const { db, table, work } = this;
+    const name = `scd_lookup_${table.id}`;
+    const create = sql`CREATE UNIQUE INDEX IF NOT EXISTS ${sql.id(name)} ON ${work.ref} (${slotList(table.key)})`;
     // Citus needs such a statement on its own, and allows no triggers.
-    if (table.distributedBy || table.isReference) return create;
+    if (this.#isOnCitus) return create;
+    // IF NOT EXISTS alone would lock the table, and so end any autovacuum of it.
     // A key can be copied twice if a trigger dropped or removed its first row. That must not stop every later load.
-    const orStartOver = sql`BEGIN ${create}; EXCEPTION WHEN unique_violation THEN TRUNCATE ${work.ref}; ${create}; END`;
-    return sql`DO ${orStartOver.inlined()}`;
+    const steps = sql`
+      BEGIN
+        IF to_regclass(${db.meta(name).inlined()}) IS NOT NULL THEN RETURN; END IF;
+        BEGIN ${create}; EXCEPTION WHEN unique_violation THEN TRUNCATE ${work.ref}; ${create}; END;
+        ${resumeAutovacuum(work.ref)};
+      END`;
+    return sql`DO ${steps.inlined()}`;
+  }
+
+  get #isOnCitus(): boolean {
+    return this.table.distributedBy !== undefined || this.table.isReference;
   }
 
   /** For rows that were copied straight into the table. */
@@ -103,11 +126,12 @@ export class Fingerprints {
       WHERE ${sameKey(this.table, print, slotted('given'))}`;
   }
 
-  /** The keys, as slots, of the fingerprints that have one of these high halves. */
-  keysOf(highHalves: number[]): Sql {
+  /** The keys, as slots, whose fingerprints a set gave as `unmatched`. */
+  keysOf(unmatched: number[]): Sql {
+    const list = sql`${`{${unmatched.join()}}`}::bigint[]`;
     return sql`(
       SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
-      WHERE (fingerprint >> 32)::integer IN (SELECT unnest(${`{${highHalves.join()}}`}::integer[])))`;
+      WHERE fingerprint >> ${CUT_BITS} = ANY (${this.db.hashesArrays ? list : sql`SELECT unnest(${list})`}))`;
   }
 
   /** Removes those whose row is gone, deleted or written since, and counts what is left. */
@@ -116,9 +140,9 @@ export class Fingerprints {
     const isLive = sql`${stored(table.deletedAt)} IS NULL`;
     const rowXmin = sql`coalesce(print.row_xmin, print.xmin)`;
     const checksum = (side: Side, xmin: Sql) => {
-      const hash = [xmin, ...table.key.map(side)].reduce(
-        (seed, part) => sql`hash_array_extended(ARRAY[${part}], ${seed})`,
-        sql`0`,
+      const hash = table.key.reduce(
+        (seed, column) => hashOf(side(column), column.codec.valueType, seed),
+        hashOf(xmin, 'xid', sql`0`),
       );
       return sql`SELECT count(*), sum(${hash})::text`;
     };
@@ -140,24 +164,16 @@ export class Fingerprints {
   /** `grant` says how many of them there is memory for. */
   async read(grant: (wanted: number) => number): Promise<FingerprintSet> {
     const { fingerprints, liveRows } = await this.prune();
-    const capacity = grant(fingerprints);
-    const set = new FingerprintSet(capacity, liveRows);
-    const all = sql`SELECT key_hash, fingerprint FROM ${this.work.ref}`;
-    let rest: Buffer = Buffer.alloc(0);
-    let at = COPY_HEADER_BYTES;
-    for await (const chunk of this.db.session.copyOut(sql`COPY (${all}) TO STDOUT (FORMAT binary)`)) {
-      const bytes = Buffer.concat([rest, chunk]);
-      const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-      for (; at + ROW_BYTES <= bytes.length; at += ROW_BYTES) {
-        set.add(
-          view.getInt32(at + KEY_HASH_AT),
-          view.getInt32(at + FINGERPRINT_AT),
-          view.getInt32(at + FINGERPRINT_AT + 4),
-        );
-      }
-      rest = bytes.subarray(at);
-      at = Math.max(0, at - bytes.length);
-    }
+    const set = new FingerprintSet(grant(fingerprints), liveRows);
+    const all = sql`COPY (SELECT key_hash, fingerprint FROM ${this.work.ref}) TO STDOUT (FORMAT binary)`;
+    await this.db.session.copyOut(all, (bytes) => {
+      // The format's header comes with the first row, and its trailer alone.
+      const at = bytes.length - ROW_BYTES;
+      if (at < 0) return;
+      const high = bytes.readInt32BE(at + FINGERPRINT_AT);
+      set.add(bytes.readInt32BE(at + KEY_HASH_AT), high, bytes.readInt32BE(at + FINGERPRINT_AT + 4));
+    });
+    set.seal();
     return set;
   }
 }

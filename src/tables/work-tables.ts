@@ -6,7 +6,7 @@ import type { Column, Table } from './table.js';
 
 /**
  * How long each lasts. Those of a `transaction` or a `run` are temporary where they can be. A `cache` is unlogged: it
- * costs no WAL, and a crash empties it. One that is `durable` is an ordinary table.
+ * costs no WAL, and a crash empties it. One for a `session` is made only if it can be temporary. One that is `durable` is an ordinary table.
  */
 const LIFETIMES = {
   stage: 'transaction',
@@ -16,14 +16,17 @@ const LIFETIMES = {
   seen: 'run',
   late: 'run',
   moved: 'run',
+  skipped: 'session',
   fingerprints: 'cache',
   held: 'durable',
 } as const;
 
 export type Role = keyof typeof LIFETIMES;
 
-/** Those that outlast a transaction. Each starts with the key's slots. */
-const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter((role) => LIFETIMES[role] !== 'transaction');
+/** Those that can outlast their connection. Each starts with the key's slots. */
+const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter(
+  (role) => !['transaction', 'session'].includes(LIFETIMES[role]),
+);
 
 export class WorkTable {
   readonly name: string;
@@ -36,7 +39,7 @@ export class WorkTable {
     readonly role: Role,
   ) {
     this.name = `scd_${role}_${table.id}`;
-    const brief = LIFETIMES[role] === 'transaction' || LIFETIMES[role] === 'run';
+    const brief = ['transaction', 'run', 'session'].includes(LIFETIMES[role]);
     // Citus cannot distribute a temporary table.
     this.temporary = brief && db.allowsTemporaryTables && !table.distributedBy && !table.isReference;
     this.ref = this.temporary ? sql.id('pg_temp', this.name) : db.meta(this.name);

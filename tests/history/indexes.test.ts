@@ -10,6 +10,8 @@ const indexesOf = (target) =>
   target.sql(`
     SELECT indexname FROM pg_indexes WHERE schemaname = current_schema AND tablename = 'users__history' ORDER BY 1`);
 
+const optionsOf = (target) => target.sql(`SELECT reloptions FROM pg_class WHERE oid = 'users__history'::regclass`);
+
 test('the documented point-in-time join looks versions up by index', async () => {
   const target = new HistoryTarget();
   const page = readFileSync(new URL('../../docs/history.md', import.meta.url), 'utf8');
@@ -31,13 +33,14 @@ test('the documented point-in-time join looks versions up by index', async () =>
   expect((await target.sql(`EXPLAIN ${query}`)).join('\n')).toMatch(/Index Scan (using|on) orders__history_pkey/);
 });
 
-test('a first load makes the indexes even if it fails', async () => {
+test('a first load makes the indexes and resumes autovacuum even if it fails', async () => {
   const target = new HistoryTarget();
   await expect(target.load([...users.records([ADA]), 'not JSON'])).rejects.toMatchObject({ exitCode: 3 });
   expect(await indexesOf(target)).toStrictEqual(INDEXES);
+  expect(await optionsOf(target)).toStrictEqual([[null]]);
 });
 
-serverTest('the next load makes the indexes that a killed first load did not', async () => {
+serverTest('the next load does both for a first load that was killed', async () => {
   const target = new HistoryTarget();
   const first = await target.start(['--effective-at', MONDAY], { settings: { batch_size_rows: 1 } });
   first.send([...users.records([ADA]), state({ after: 'Ada' })]);
@@ -45,8 +48,10 @@ serverTest('the next load makes the indexes that a killed first load did not', a
   first.child.kill('SIGKILL');
   await first.ended();
   expect(await indexesOf(target)).toStrictEqual([]);
+  expect(await optionsOf(target)).toStrictEqual([['{autovacuum_enabled=off}']]);
 
   await target.load(users.records([ADA, BOB]), { at: TUESDAY });
   expect(await indexesOf(target)).toStrictEqual(INDEXES);
+  expect(await optionsOf(target)).toStrictEqual([[null]]);
   expect(await target.versions()).toStrictEqual([version(ADA, MONDAY), version(BOB, TUESDAY)]);
 });

@@ -69,13 +69,13 @@ describe('a broken connection', () => {
 
   serverTest('fails a COPY out', async () => {
     const { session, pid } = await openWithPid();
-    const read = async () => {
-      let terminated;
-      for await (const chunk of session.copyOut(sql`COPY (SELECT generate_series(1, 1e12::bigint)) TO STDOUT`)) {
-        if (chunk.length > 0) await (terminated ??= terminate(pid));
-      }
-    };
-    await expectLost(session, read());
+    let terminated;
+    const endless = sql`COPY (SELECT generate_series(1, 1e12::bigint)) TO STDOUT`;
+    await expectLost(
+      session,
+      session.copyOut(endless, () => (terminated ??= terminate(pid))),
+    );
+    await terminated;
   });
 
   ownServerTest('is reported when the server crashes', async () => {

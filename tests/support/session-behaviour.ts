@@ -13,9 +13,9 @@ function binaryRow(bytes) {
 
 export const copyIn = (session, statement, chunks) => session.script([new CopyIn(statement, chunks)]);
 
-async function gather(chunks) {
+async function gather(session, statement) {
   const all = [];
-  for await (const chunk of chunks) all.push(chunk);
+  await session.copyOut(statement, (bytes) => all.push(Buffer.from(bytes)));
   return Buffer.concat(all);
 }
 
@@ -142,9 +142,7 @@ export function testSessionBehaviour(open) {
     session.defer(sql`CREATE TEMP TABLE blobs (id serial, bytes bytea)`, sql`SELECT 1`);
     await copyIn(session, sql`COPY blobs (bytes) FROM STDIN (FORMAT binary)`, chunks);
     session.defer(sql`SELECT 1`);
-    const read = await gather(
-      session.copyOut(sql`COPY (SELECT bytes FROM blobs ORDER BY id) TO STDOUT (FORMAT binary)`),
-    );
+    const read = await gather(session, sql`COPY (SELECT bytes FROM blobs ORDER BY id) TO STDOUT (FORMAT binary)`);
     expect(read.equals(Buffer.concat(chunks))).toBe(true);
   });
 
@@ -186,7 +184,7 @@ export function testSessionBehaviour(open) {
 
   test('COPY works with no rows', async () => {
     await copyIn(session, copyNumbers, []);
-    expect(await gather(session.copyOut(sql`COPY numbers TO STDOUT`))).toHaveLength(0);
+    expect(await gather(session, sql`COPY numbers TO STDOUT`)).toHaveLength(0);
   });
 
   test.each([
@@ -211,15 +209,7 @@ export function testSessionBehaviour(open) {
 
   test('a COPY out that fails midway leaves the session usable', async () => {
     const copy = sql`COPY (SELECT 1 / (n - 50000) FROM generate_series(1, 60000) AS n) TO STDOUT`;
-    await expect(gather(session.copyOut(copy))).rejects.toMatchObject({ code: '22012' });
-    expect(await stored()).toEqual([]);
-  });
-
-  test('a reader may leave a COPY early', async () => {
-    const copy = session.copyOut(sql`COPY (SELECT repeat('x', 999) FROM generate_series(1, 10000)) TO STDOUT`);
-    const chunks = copy[Symbol.asyncIterator]();
-    expect((await chunks.next()).value.toString('latin1', 0, 3)).toBe('xxx');
-    await chunks.return();
+    await expect(gather(session, copy)).rejects.toMatchObject({ code: '22012' });
     expect(await stored()).toEqual([]);
   });
 }

@@ -70,6 +70,13 @@ describe('records', () => {
     expect(versions.map(({ name }) => name)).toStrictEqual(['Ann', 'Anna', 'Ann']);
   });
 
+  test('A after B ends as A, also if B came before the fingerprints were read', async () => {
+    const { target, stored } = await loadedTable([ann]);
+    await target.load(users.records([{ id: 1, name: 'Anna' }, ...FILLER.map((id) => ({ id, name: 'filler' })), ann]));
+
+    expect(await stored()).toStrictEqual([live(ann)]);
+  });
+
   test('of two records of a key in one batch, only the last leaves its fingerprint', async () => {
     const { load, stored } = await loadedTable([ann]);
     await load([{ id: 1, name: 'Anna' }, ann, { id: 1, name: 'Annie' }]);
@@ -167,8 +174,39 @@ describe('a refresh that skips records', () => {
         fingerprint = (SELECT fingerprint FROM ${FINGERPRINTS} WHERE c0 = 1) WHERE c0 = 4`);
 
     expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
-    expect(wasNarrowed()).toBe(true);
+    expect(wasNarrowed()).toBe(false);
     expect(await stored()).toStrictEqual([live(kept), stamped(gone)]);
+  });
+
+  test('does not stamp a row that was skipped under an earlier SCHEMA of the run', async () => {
+    const { target, stored } = await loadedTable([kept, gone]);
+    const filler = FILLER.map((id) => ({ id, name: 'filler' }));
+    const wider = stream('users', { id: integer, name: text, city: text });
+    lookUps.mockClear();
+
+    const input = [...users.records([...filler, kept], 1), ...wider.refresh(1, filler)];
+    expect((await target.load(input, { at: TUESDAY })).streams).toMatchObject([{ deleted: 1 }]);
+    expect(lookUps.mock.results.some(({ value }) => value)).toBe(true);
+    expect(wasNarrowed()).toBe(true);
+    expect(await stored()).toStrictEqual([live({ ...kept, city: null }), stamped({ ...gone, city: null })]);
+  });
+
+  test('closes the version of a missing row that was removed by hand, and of no skipped row', async () => {
+    const { target, load } = await loadedTable([kept, gone], { settings: { load_method: 'scd2' } });
+    await target.sql('DELETE FROM users WHERE id = 4');
+
+    expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
+    expect(wasNarrowed()).toBe(true);
+    expect(await target.sql('SELECT id FROM users__history WHERE _sdc_valid_to IS NOT NULL')).toStrictEqual([['4']]);
+  });
+
+  test('takes a skipped row out of a hold', async () => {
+    const { target, load } = await loadedTable([kept, gone], { settings: { pipeline: 'crm' } });
+    const holding = { fullRefresh: true, settings: { require_confirmation: true } };
+    expect(await load([], holding)).toMatchObject({ held: 2 });
+
+    expect(await load([kept])).toMatchObject({ skipped: true });
+    expect(await target.sql('SELECT c0 FROM scd_held_1')).toStrictEqual([['4']]);
   });
 });
 

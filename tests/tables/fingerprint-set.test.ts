@@ -1,0 +1,40 @@
+import fc from 'fast-check';
+import { CUT_BITS, FingerprintSet } from '../../src/tables/fingerprint-set.js';
+
+const halves = (fingerprint) => [fingerprint >> 32n, fingerprint].map((half) => Number(BigInt.asIntN(32, half)));
+const cut = ({ fingerprint }) => Number(fingerprint >> BigInt(CUT_BITS));
+
+const rows = fc.uniqueArray(
+  fc.record({
+    key: fc.nat(2 ** 30 - 1),
+    fingerprint: fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n).filter(Boolean),
+    sent: fc.boolean(),
+  }),
+  { selector: cut, maxLength: 200, size: 'max' },
+);
+
+function setOf(stored, capacity = stored.length) {
+  const set = new FingerprintSet(capacity, stored.length);
+  for (const { key, fingerprint } of stored) set.add(key, ...halves(fingerprint));
+  set.seal();
+  return set;
+}
+
+test('every stored fingerprint matches, and exactly the others are left', () => {
+  const holds = fc.property(rows, (stored) => {
+    const set = setOf(stored);
+    const sent = stored.filter((row) => row.sent);
+
+    expect(sent.filter(({ key, fingerprint }) => !set.match(key, ...halves(fingerprint)))).toStrictEqual([]);
+    expect(new Set(set.unmatched())).toStrictEqual(new Set(stored.filter((row) => !row.sent).map(cut)));
+  });
+  fc.assert(holds, { seed: 6 });
+});
+
+test('a set that had no room for every row does not say which are left', () => {
+  const stored = [1, 2, 3].map((key) => ({ key, fingerprint: BigInt(key) << 40n }));
+  const set = setOf(stored, 2);
+
+  expect(stored.map(({ key, fingerprint }) => set.match(key, ...halves(fingerprint)))).toEqual([true, true, false]);
+  expect(set.unmatched()).toBeUndefined();
+});
