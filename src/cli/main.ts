@@ -24,7 +24,8 @@ function report(reporter: Reporter, error: unknown): ExitCode {
 const reporter = await createReporter();
 handleSignals((signal) => report(reporter, interruption(signal)));
 try {
-  await createProgram(reporter).parseAsync();
+  const program = await createProgram(reporter, process.argv.slice(2));
+  await program.parseAsync();
 } catch (error) {
   process.exitCode = report(reporter, error);
 }

@@ -3,25 +3,30 @@ import { closest, distance } from 'fastest-levenshtein';
 import { UsageError } from '../common/errors.js';
 import { about, aboutMarkdown, version } from '../config/about.js';
 import { withConfig } from './command.js';
-import { asOfCommand } from './commands/as-of.js';
-import { changesCommand } from './commands/changes.js';
-import { eraseCommand } from './commands/erase.js';
-import { finalizeCommand } from './commands/finalize.js';
-import { historyCommand } from './commands/history.js';
 import { loadStdin, withLoadOptions } from './commands/load.js';
-import { migrateCommand } from './commands/migrate.js';
-import { runCommand } from './commands/run.js';
-import { sqlCommand } from './commands/sql.js';
-import { statusCommand } from './commands/status.js';
-import { verifyCommand } from './commands/verify.js';
 import type { Reporter } from './output/reporter.js';
 import { print } from './output/stdout.js';
 
-const COMMANDS = {
-  'Loading:': [runCommand, finalizeCommand],
-  'Inspecting:': [statusCommand, sqlCommand],
-  'History (load_method scd2):': [historyCommand, asOfCommand, changesCommand, migrateCommand, verifyCommand],
-  'Erasure:': [eraseCommand],
+type Maker = (reporter: Reporter) => Command;
+
+/** A command's code is loaded only if the arguments may ask for it. */
+const COMMANDS: Record<string, Record<string, () => Promise<Maker>>> = {
+  'Loading:': {
+    run: async () => (await import('./commands/run.js')).runCommand,
+    finalize: async () => (await import('./commands/finalize.js')).finalizeCommand,
+  },
+  'Inspecting:': {
+    status: async () => (await import('./commands/status.js')).statusCommand,
+    sql: async () => (await import('./commands/sql.js')).sqlCommand,
+  },
+  'History (load_method scd2):': {
+    history: async () => (await import('./commands/history.js')).historyCommand,
+    'as-of': async () => (await import('./commands/as-of.js')).asOfCommand,
+    changes: async () => (await import('./commands/changes.js')).changesCommand,
+    migrate: async () => (await import('./commands/migrate.js')).migrateCommand,
+    verify: async () => (await import('./commands/verify.js')).verifyCommand,
+  },
+  'Erasure:': { erase: async () => (await import('./commands/erase.js')).eraseCommand },
 };
 
 const EPILOGUE = `
@@ -44,14 +49,14 @@ const HELP: HelpConfiguration = {
 const inHouseStyle = (command: Command, helpCall: string) =>
   command.configureHelp(HELP).showHelpAfterError(`See ${helpCall} --help.`).exitOverride();
 
-function noSuchCommand(program: Command, given: string): UsageError {
-  const names = program.commands.map((command) => command.name());
+function noSuchCommand(given: string): UsageError {
+  const names = Object.values(COMMANDS).flatMap(Object.keys);
   const nearest = closest(given, names);
   const guess = distance(given, nearest) <= 2 ? `Did you mean ${nearest}? ` : '';
   return new UsageError(`There is no command ${given}`, `${guess}See target-scd --help.`);
 }
 
-export function createProgram(reporter: Reporter): Command {
+export async function createProgram(reporter: Reporter, args: string[]): Promise<Command> {
   const program = withLoadOptions(withConfig(inHouseStyle(new Command('target-scd'), 'target-scd')))
     .description(
       'A Singer target for PostgreSQL that knows what the source deleted. ' +
@@ -63,9 +68,11 @@ export function createProgram(reporter: Reporter): Command {
     .version(version, '--version', 'print the version')
     .addHelpText('after', EPILOGUE)
     .enablePositionalOptions();
-  for (const [group, makers] of Object.entries(COMMANDS)) {
-    for (const command of makers.map((make) => make(reporter)))
-      program.addCommand(inHouseStyle(command, `target-scd ${command.name()}`).helpGroup(group));
+  for (const [group, commands] of Object.entries(COMMANDS)) {
+    for (const [name, load] of Object.entries(commands)) {
+      if (!args.some((arg) => arg === name || arg === '--help' || arg === '-h')) continue;
+      program.addCommand(inHouseStyle((await load())(reporter), `target-scd ${name}`).helpGroup(group));
+    }
   }
 
   // Left unheeded, a flag such as --format before a command's name would be a silent surprise.
@@ -82,7 +89,7 @@ export function createProgram(reporter: Reporter): Command {
   });
 
   return program.allowExcessArguments().action(async (options: { about?: boolean; format?: string }) => {
-    if (program.args.length > 0) throw noSuchCommand(program, program.args[0]!);
+    if (program.args.length > 0) throw noSuchCommand(program.args[0]!);
     if (options.format !== undefined && !options.about)
       throw new UsageError('--format goes with --about, or after a command that prints rows', 'See target-scd --help.');
     if (!options.about) await loadStdin(program, reporter);

@@ -1,22 +1,26 @@
 import { Ajv, type ValidateFunction } from 'ajv';
 import { UsageError } from '../common/errors.js';
+import { isObject } from '../common/is-object.js';
 import { toInstant } from '../common/iso-time.js';
 import { memberSchema, settingsSchema, typesOf, type SettingSchema } from './schema.js';
 import type { Written } from './written.js';
 
 const MAX_NAME_BYTES = 63;
 
-let validator: ValidateFunction<Written> | undefined;
-
-/** Every run compiles the schema, so the checks of the schema itself are left to the tests. */
-const compile = () =>
-  new Ajv({
+/** Every run compiles the schema, so only that of the settings it has. Checks of the schema are left to the tests. */
+function compileFor(settings: unknown): ValidateFunction<Written> {
+  // `streams` refers to the others.
+  const isNeeded = (name: string) => isObject(settings) && (name in settings || 'streams' in settings);
+  const given = Object.entries(settingsSchema.properties).filter(([name]) => isNeeded(name));
+  const ajv = new Ajv({
     strict: false,
     meta: false,
     validateSchema: false,
     messages: false,
     code: { optimize: false },
-  }).compile<Written>(settingsSchema);
+  });
+  return ajv.compile<Written>({ ...settingsSchema, properties: Object.fromEntries(given) });
+}
 
 function allowedValues(schema: SettingSchema): string {
   if (schema.enum) return `one of ${schema.enum.join(', ')}`;
@@ -48,7 +52,7 @@ function invalidSetting(pointer: string): UsageError {
 }
 
 export function validateSettings(settings: unknown): Written {
-  validator ??= compile();
+  const validator = compileFor(settings);
   if (validator(settings)) return settings;
   throw invalidSetting(validator.errors![0]!.instancePath);
 }

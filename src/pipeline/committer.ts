@@ -3,7 +3,7 @@ import type { StreamLoad } from './stream-load.js';
 /** Across all streams. One such amount is being written while the next is read. */
 const FULL_BYTES = 12 * 1024 * 1024;
 /** Postgres gets this much if it has nothing to do, which leaves less for when the input ends. */
-const IDLE_BYTES = FULL_BYTES / 4;
+const IDLE_BYTES = FULL_BYTES / 2;
 const TICK_MILLIS = 200;
 /** Half of the ten seconds that are promised, which leaves the other half for the commit itself. */
 const MAX_WAIT_MILLIS = 5000;

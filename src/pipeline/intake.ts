@@ -73,7 +73,7 @@ export class Intake {
 
   /** From now on, records with one of these fingerprints are skipped. */
   skipBy(known: FingerprintSet): void {
-    for (const { keyHash, fingerprint } of this.#batch.rows) known.noteWritten(shortHash(keyHash), fingerprint);
+    for (const { keyHash } of this.#batch.rows) known.forget(shortHash(keyHash));
     this.known = known;
     this.#setsKeysAside = known.isWhole && this.settings.refreshScope.length === 0;
   }

@@ -89,8 +89,9 @@ export class RowWriter {
       });
     const areWhole = rounds.count === 1 && table.canonicalKey && rounds.rows.every(isWhole);
     if (this.#expectsUpdates === true && areWhole && !history) {
+      const fingerprints = this.hasFingerprints ? new Fingerprints(db, table) : undefined;
       try {
-        return await commitStaged((staged) => mergeAsUpdates(db, table, staged, count, this.#after(open, staged)));
+        return await commitStaged((staged) => mergeAsUpdates(db, table, staged, count, fingerprints));
       } catch (error) {
         if (!(error instanceof NotAllUpdates)) throw error;
         this.#expectsUpdates = 'never';
@@ -198,7 +199,7 @@ export class RowWriter {
   }
 
   /** What a round of a merge writes beside the table. */
-  #after({ table, history, mark }: OpenTable, staged: Staged, lastWord = false): (round: Round) => Sql[] {
+  #after({ table, history, mark }: OpenTable, staged: Staged, lastWord: boolean): (round: Round) => Sql[] {
     const { db, run } = this.context;
     const late = lastWord ? undefined : this.#late;
     const moved = this.#moved;

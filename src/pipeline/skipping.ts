@@ -69,9 +69,12 @@ export class Skipping {
   /** Lets go of the fingerprints. All that was taken in must be written first. */
   end(): Census {
     const { intake } = this;
-    const unmatched = intake.refresh.needsKeys ? intake.known?.unmatched() : undefined;
+    const { known } = intake;
     intake.known = undefined;
-    return { ...this.#census, suspects: unmatched && new Fingerprints(this.db, intake.open.table).keysOf(unmatched) };
+    if (!known?.isWhole || !intake.refresh.needsKeys) return this.#census;
+    const stored = new Fingerprints(this.db, intake.open.table);
+    const unmatched = known.unmatched();
+    return { ...this.#census, ...(unmatched ? { suspects: stored.keysOf(unmatched) } : { liveKeys: stored.work.ref }) };
   }
 
   get #extract(): keyof typeof SHARE_BEFORE_READING {

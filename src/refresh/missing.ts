@@ -45,6 +45,8 @@ export interface Missing {
 export interface Census {
   /** Keys of live rows, as slots. Every missing row is among them, and no row whose key was set aside. */
   suspects?: Sql;
+  /** With too many suspects to name: a table that has those slots for every live row, and is quicker to scan. */
+  liveKeys?: Sql;
   /** The rows that were live before the run. Void if a record deleted any. */
   liveBefore?: number;
   /** No row that is live in history was removed by hand. */
@@ -78,7 +80,7 @@ async function siftSuspects({ session }: Database, table: Table, keys: WorkTable
 /** `liveNow` spares a count of the live rows. */
 export async function findMissing(db: Database, search: Search, sent: SeenKeys, liveNow: number | undefined) {
   const { table, history, scope } = search;
-  const { suspects, everyVersionHasRow } = search.census;
+  const { suspects, liveKeys, everyVersionHasRow } = search.census;
   const seenKeys = sent.work.ref;
   const keys = new WorkTable(db, table, 'keys');
   const carried = named('carried');
@@ -102,9 +104,10 @@ export async function findMissing(db: Database, search: Search, sent: SeenKeys, 
     return inserted!.count;
   };
   db.session.defer(...keys.create(valueColumns(table.key)));
-  let count = await (suspects && scope.length === 0
-    ? siftSuspects(db, table, keys, suspects, seenKeys)
-    : collect(sql`${table.ref} AS stored`, stored, isLive(table)));
+  let count: number;
+  if (scope.length === 0 && suspects) count = await siftSuspects(db, table, keys, suspects, seenKeys);
+  else if (scope.length === 0 && liveKeys) count = await collect(sql`${liveKeys} AS live`, slotted('live'), sql`true`);
+  else count = await collect(sql`${table.ref} AS stored`, stored, isLive(table));
   const closesVersions = history && history.mode !== 'ignore' && scope.every((column) => table.data.includes(column));
   const liveRows = sql`${table.ref} AS stored WHERE ${isLive(table)}`;
   let live = liveNow ?? (count > 0 || closesVersions ? await countOf(db, liveRows) : 0);

@@ -21,8 +21,9 @@ export class FingerprintSet {
   readonly #slots: number;
   /** Two halves of a fingerprint in each slot; zeros where it is free. */
   readonly #halves: Int32Array;
-  /** A bit for each slot that is the home of a key whose row may have changed since the set was read. */
-  readonly #outdated: Uint8Array;
+  /** A key whose row may have changed since the set was read has a bit in both. So have a few others, by chance. */
+  readonly #outdatedHomes: Uint8Array;
+  readonly #outdatedRests: Uint8Array;
   /** A bit for each slot whose fingerprint a record has matched. */
   readonly #matched: Uint8Array;
   /** For each fingerprint that is yet to be placed: its home, its halves, and what its home held. */
@@ -36,7 +37,8 @@ export class FingerprintSet {
   ) {
     this.#slots = Math.ceil(capacity / LOAD_FACTOR) + 1;
     this.#halves = new Int32Array(this.#slots * 2);
-    this.#outdated = bitsFor(this.#slots);
+    this.#outdatedHomes = bitsFor(this.#slots);
+    this.#outdatedRests = bitsFor(this.#slots);
     this.#matched = bitsFor(this.#slots);
   }
 
@@ -63,18 +65,11 @@ export class FingerprintSet {
   /** Whether a record with this key and fingerprint is the one that wrote its row. */
   match(shortKeyHash: number, high: number, low: number): boolean {
     const home = this.#home(shortKeyHash);
-    if (hasBit(this.#outdated, home)) return false;
+    if (hasBit(this.#outdatedHomes, home) && hasBit(this.#outdatedRests, shortKeyHash % this.#slots)) return false;
     const at = this.#find(home, high, low);
     if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) return false;
     setBit(this.#matched, at >> 1);
     return true;
-  }
-
-  /** For a record that was taken in before the set was read, and is written after. */
-  noteWritten(shortKeyHash: number, fingerprint: bigint | undefined): void {
-    const [high, low] = [Number((fingerprint ?? 0n) >> 32n) | 0, Number(BigInt.asIntN(32, fingerprint ?? 0n))];
-    const at = this.#find(this.#home(shortKeyHash), high, low);
-    if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) this.forget(shortKeyHash);
   }
 
   /**
@@ -91,7 +86,8 @@ export class FingerprintSet {
 
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */
   forget(shortKeyHash: number): void {
-    setBit(this.#outdated, this.#home(shortKeyHash));
+    setBit(this.#outdatedHomes, this.#home(shortKeyHash));
+    setBit(this.#outdatedRests, shortKeyHash % this.#slots);
   }
 
   #home(shortKeyHash: number): number {

@@ -1,7 +1,8 @@
 // When a whole table changes, every record updates a live row. Such a batch needs no plan, which saves a third of it.
 import type { Database } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
-import type { MergeOptions, MergeResult } from './merge.js';
+import type { Fingerprints } from './fingerprints.js';
+import type { MergeResult } from './merge.js';
 import { type Staged, forTable } from './stage.js';
 import { type Table, anyDiffers, named, sameKey, slotted } from './table.js';
 
@@ -16,20 +17,22 @@ export async function mergeAsUpdates(
   table: Table,
   { stage, columns }: Staged,
   count: number,
-  after: MergeOptions['after'],
+  fingerprints: Fingerprints | undefined,
 ): Promise<MergeResult> {
   const value = forTable(table, 'staged');
   const assignments = columns.slice(table.key.length).map((column) => sql`${column.id} = ${value(column)}`);
   // As in a merge, the filter tells the planner to look the keys up.
-  const rows = sql`(
-    SELECT *, 'updated' AS action, true AS existed, NULL::xid AS stored_xmin FROM ${stage.ref} WHERE round = 1)`;
-  const [updated] = await session.script([
+  const rows = sql`(SELECT *, 'updated' AS action, NULL::xid AS stored_xmin FROM ${stage.ref} WHERE round = 1)`;
+  const [updated, renewed] = await session.script([
     sql`
       UPDATE ${table.ref} AS stored SET ${sql.join(assignments)} FROM ${rows} AS staged
       WHERE ${sameKey(table, stored, staged)} AND ${stored(table.deletedAt)} IS NULL
         AND ${anyDiffers(table.loaded.slice(table.key.length), staged, stored)}`,
+    ...(fingerprints ? [fingerprints.renew(rows)] : []),
   ]);
   if (updated!.count !== count) throw new NotAllUpdates();
-  session.defer(...after({ planned: rows, decided: rows }), stage.drop());
+  if (fingerprints && renewed!.count < count)
+    session.defer(...fingerprints.afterMerge({ planned: rows, decided: rows }));
+  session.defer(stage.drop());
   return { counts: new Map([['updated', count]]), newestKeys: [] };
 }

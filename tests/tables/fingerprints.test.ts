@@ -141,7 +141,8 @@ describe('a refresh that skips records', () => {
   const [kept, changed, refused, gone] = [1, 2, 3, 4].map((id) => ({ id, name: `row ${id}` }));
   const stamped = (row) => ({ ...row, _sdc_deleted_at: TUESDAY });
   const narrowings = jest.spyOn(FingerprintSet.prototype, 'unmatched');
-  const wasNarrowed = () => narrowings.mock.results.at(-1).value !== undefined;
+  const wasNarrowed = () => narrowings.mock.results.at(-1)?.value !== undefined;
+  beforeEach(() => narrowings.mockClear());
 
   test('stamps the missing row, and none that came changed, unchanged or as a reject', async () => {
     const { load, stored } = await loadedTable([kept, changed, refused, gone], {

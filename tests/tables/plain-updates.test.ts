@@ -27,6 +27,14 @@ test('a table whose every row changes is updated, and the records before do not 
   }
 });
 
+test('an updated row that had no fingerprint gets one', async () => {
+  const target = await loadedTarget();
+  await target.sql('DELETE FROM scd_fingerprints_1 WHERE c0 = 2500');
+  await target.load(users.records(named('new', 1, 3099)));
+
+  expect(await target.sql('SELECT count(*) FROM scd_fingerprints_1')).toStrictEqual([['3099']]);
+});
+
 test('new, unchanged and returning rows after a run of updates are each taken for what they are', async () => {
   const target = await loadedTarget();
   const rows = [...named('new', 1, 3098), ...named('old', 3099, 3099), ...named('new', 3100, 3101)];

@@ -2,7 +2,8 @@ import { Option } from 'commander';
 import { stringify } from 'csv-stringify/sync';
 import type { TextResult } from '../../postgres/session.js';
 import { print } from './stdout.js';
-import { drawToFit, harmless, harmlessJson } from './terminal.js';
+import { drawToFit } from './table.js';
+import { harmless, harmlessJson } from './terminal.js';
 import { TypeId, isNumber, toJson, toText } from './values.js';
 
 const FORMATS = ['table', 'jsonl', 'csv'] as const;

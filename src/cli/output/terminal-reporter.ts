@@ -1,6 +1,7 @@
 import { type Summary, countsToShow } from '../../pipeline/summary.js';
 import type { Reporter } from './reporter.js';
-import { drawTable, formatCount, harmless, wrap } from './terminal.js';
+import { drawTable } from './table.js';
+import { formatCount, harmless, wrap } from './terminal.js';
 
 const REDRAW_MILLIS = 200;
 /** Below this, a rate says only how long it took to start. */

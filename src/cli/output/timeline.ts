@@ -2,7 +2,8 @@
 import stringWidth from 'string-width';
 import type { TextResult } from '../../postgres/session.js';
 import { print } from './stdout.js';
-import { type Cell, drawTable, harmless } from './terminal.js';
+import { type Cell, drawTable } from './table.js';
+import { harmless } from './terminal.js';
 import { toJson, toText } from './values.js';
 
 type Row = TextResult['rows'][number];

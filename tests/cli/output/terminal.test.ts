@@ -1,4 +1,5 @@
-import { ago, drawToFit, wrap } from '../../../src/cli/output/terminal.js';
+import { drawToFit } from '../../../src/cli/output/table.js';
+import { ago, wrap } from '../../../src/cli/output/terminal.js';
 
 const head = ['id', 'note'];
 const rows = [
