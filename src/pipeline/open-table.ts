@@ -83,7 +83,7 @@ export async function openTable(
     // Small runs never read the fingerprints, so nothing else would remove those of rows that users purge.
     const isNewMonth = monthOf(found.entry?.lastLoadTime) !== monthOf(run.loadTime);
     if (upkeep.hasFingerprints && isNewMonth) await new Fingerprints(db, table).prune();
-    const gate = await readGate(db, entry, table, settings, shared.erasureSecret);
+    const gate = evolution.hasErasures ? await readGate(db, entry, table, settings, shared.erasureSecret) : undefined;
     return { ...upkeep, entry, table, history, historyIndexes, mark, start, gate, skips, evolution };
   });
 

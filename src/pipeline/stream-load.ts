@@ -71,7 +71,7 @@ export class StreamLoad {
     const subject = { ...open, census: this.skipping.end() };
     const concluding = refresh.conclude(subject, end, summary, () => this.#writer.giveLastWord(open));
     const outcome = await explained(summary.stream, concluding);
-    await context.db.session.script(this.#writer.release());
+    context.db.session.defer(...this.#writer.release());
     summary.refresh = outcome.kind === 'not-full' ? 'none' : outcome.kind;
     if (outcome.kind === 'applied') summary.deleted += outcome.missing;
     if (outcome.kind === 'held') summary.held = outcome.missing;

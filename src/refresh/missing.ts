@@ -137,17 +137,24 @@ export interface Deletion {
   removes: boolean;
 }
 
-/** Deletes the live rows, as `stored`, that meet `where`, which can use the table `using`. */
-export async function deleteRows(db: Database, table: Table, { loadTime, removes }: Deletion, where: Sql, using?: Sql) {
+/** Deletes the live rows, as `stored`, that meet `where`, which can use the table `using`. Gives the results of `then`. */
+export async function deleteRows(
+  db: Database,
+  table: Table,
+  { loadTime, removes }: Deletion,
+  where: Sql,
+  { using, then = [] }: { using?: Sql; then?: Sql[] } = {},
+) {
   const { ref, deletedAt } = table;
   const statement = removes
     ? sql`DELETE FROM ${ref} AS stored ${using ? sql`USING ${using}` : sql.empty} WHERE ${where}`
     : sql`
         UPDATE ${ref} AS stored SET ${deletedAt.id} = ${fromInstant(instant(loadTime), deletedAt.type)}
         ${using ? sql`FROM ${using}` : sql.empty} WHERE ${where}`;
-  const [, security] = await db.session.script([statement, rowSecurity(table)]);
+  const [, security, ...results] = await db.session.script([statement, rowSecurity(table), ...then]);
   const left = sql`${ref} AS stored ${using ? sql`, ${using}` : sql.empty} WHERE ${where}`;
   if (security!.rows[0]!.active && (await countOf(db, left)) > 0) throw new KeptByPolicy(table);
+  return results;
 }
 
 /** Deletes the rows with `keys`, which has the key's slots, from the table, its history and its fingerprints. */
@@ -163,10 +170,10 @@ export async function deleteKeys(
   const keys = sql`(SELECT * FROM ${allKeys} AS all_keys WHERE num_nulls(${slotList(table.key)}) = 0)`;
   const deletes = sql`(SELECT ${slotList(table.key)}, ${instant(how.loadTime)} AS at FROM ${keys} AS gone)`;
   const isGone = sql`${sameKey(table, stored, slotted('gone'))} AND ${isLive(table)}`;
-  await deleteRows(db, table, how, isGone, sql`${keys} AS gone`);
-  const results = await db.session.script([
+  const then = [
     ...(history ? recordDeletes(history, deletes, how.mark) : []),
     sql`SELECT ${fingerprints.work.exists()} AS found`,
-  ]);
+  ];
+  const results = await deleteRows(db, table, how, isGone, { using: sql`${keys} AS gone`, then });
   if (results.at(-1)!.rows[0]!.found) db.session.defer(fingerprints.clear(keys));
 }

@@ -86,7 +86,7 @@ export class Refresh {
   async noteSent(table: Table, keys: SentKeys): Promise<void> {
     try {
       if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
-      if (this.#mayDelete) await (await this.#seenKeys(table)).add(table, keys);
+      if (this.#mayDelete) await this.#withSeen(table, (seen) => seen.add(table, keys));
     } catch (error) {
       // An enum or a domain can refuse a key. Its record is refused when it is written, and the others go on.
       if (!isDataError(error)) throw error;
@@ -98,7 +98,7 @@ export class Refresh {
   /** As `noteSent`, for skipped records whose rows the fingerprints will most likely show not to be missing. */
   async noteSkipped(table: Table, keys: SentKeys): Promise<void> {
     if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
-    if (this.#mayDelete) await (await this.#seenKeys(table)).setAside(table, keys);
+    if (this.#mayDelete) await this.#withSeen(table, (seen) => seen.setAside(table, keys));
   }
 
   /** Call it before the table is opened again, which can change the key's type and the fingerprints. */
@@ -145,7 +145,7 @@ export class Refresh {
     const verdict = judge(this.#evidence(subject.declaration, end));
     const memory = this.#learnt();
     const measures = verdict.kind === 'full' && this.#mayDelete;
-    const seen = measures && !table.appended ? await this.#seenKeys(table) : undefined;
+    const seen = measures && !table.appended ? await this.#withSeen(table) : undefined;
     this.judged = true;
     return db.session.transaction(async (): Promise<Outcome> => {
       const skip = (outcome: Outcome, kept: Memory) => {
@@ -188,13 +188,12 @@ export class Refresh {
     return keyedShortfall(this.db, { ...extract, history, census }, seen, this.#hasHold);
   }
 
-  async #seenKeys(table: Table): Promise<SeenKeys> {
-    if (!this.seen) {
-      const seen = new SeenKeys(this.db, table);
-      await this.db.session.script(seen.create(table));
-      this.seen = seen;
-    }
-    return this.seen;
+  /** Their table is made in the message of the first keys, and so not at all if those are refused. */
+  async #withSeen(table: Table, send?: (seen: SeenKeys) => Promise<void>): Promise<SeenKeys> {
+    const seen = this.seen ?? new SeenKeys(this.db, table);
+    if (!this.seen) this.db.session.defer(...seen.create(table));
+    await send?.(seen);
+    return (this.seen = seen);
   }
 
   #evidence({ logBased, incremental }: Declaration, end: Pick<Evidence, 'broken' | 'tapSucceeded'>): Evidence {

@@ -15,7 +15,7 @@ export interface Shortfall {
   lost: number;
   live: number;
   keyless?: HoldTerms['keyless'];
-  apply(how: Deletion & { mark: number }): Promise<void>;
+  apply(how: Deletion & { mark: number }): Promise<unknown>;
   /** `byGuard`: the rows that this run added must not count next time, or a retry would pass. */
   hold(byGuard: boolean): Sql[];
   cleanUp: Sql[];

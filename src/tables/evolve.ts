@@ -33,6 +33,7 @@ export interface Widening {
 
 export interface Evolution {
   entry: TableEntry;
+  hasErasures: boolean;
   table: Table;
   created: boolean;
   /** The columns that a table which was there has gained. */
@@ -200,7 +201,7 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
   session.defer(...distributing);
 
   const { schema, name } = found;
-  const entry = await claimTable(
+  const { entry, hasErasures } = await claimTable(
     db,
     { schema, name, stream: storable(declaration.stream), key, appended, columns },
     run,
@@ -216,5 +217,5 @@ export async function evolveTable(db: Database, request: EvolveRequest): Promise
     .filter((column) => isNew(column) && findColumn(relation, column));
   const keyWidenings = widenings.filter(({ column }) => key.includes(column));
   const added = relation ? missing.map(([column]) => column) : [];
-  return { entry, table, created: !relation, added, widenings, keyWidenings, adopted };
+  return { entry, hasErasures, table, created: !relation, added, widenings, keyWidenings, adopted };
 }

@@ -67,8 +67,11 @@ export async function claimTable(db: Database, claim: Claim, run: Run, known: Ta
     : sql`
         INSERT INTO ${db.meta('tables')} (schema_name, table_name, ${names})
         VALUES (${schema}, ${name}, ${described}, ${run.loadTime}, ${run.number})`;
-  const [saved] = await db.session.script([sql`${statement} RETURNING ${ENTRY}`]);
-  return saved!.rows[0] as unknown as TableEntry;
+  const [saved, hashers] = await db.session.script([
+    sql`${statement} RETURNING ${ENTRY}`,
+    sql`SELECT FROM ${db.meta('key_hashers')} WHERE table_id = ${known?.id ?? null}`,
+  ]);
+  return { entry: saved!.rows[0] as unknown as TableEntry, hasErasures: hashers!.count > 0 };
 }
 
 /** A mark for a command that writes history in one transaction. */
