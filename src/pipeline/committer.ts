@@ -2,8 +2,8 @@ import type { StreamLoad } from './stream-load.js';
 
 /** Across all streams. One such amount is being written while the next is read. */
 const FULL_BYTES = 12 * 1024 * 1024;
-/** Postgres gets this much if it has nothing to do, which leaves less for when the input ends. */
-const IDLE_BYTES = FULL_BYTES / 2;
+/** This much is enough if memory is tight, or if Postgres has nothing to do: less is then left when the input ends. */
+const HALF_BYTES = FULL_BYTES / 2;
 const TICK_MILLIS = 200;
 /** Half of the ten seconds that are promised, which leaves the other half for the commit itself. */
 const MAX_WAIT_MILLIS = 5000;
@@ -36,8 +36,8 @@ export class Committer {
   }
 
   /** Enough was taken in for a commit. */
-  get isDue(): boolean {
-    return this.#pendingBytes >= (this.#queued === 0 ? IDLE_BYTES : FULL_BYTES);
+  isDue(memoryIsTight: boolean): boolean {
+    return this.#pendingBytes >= (memoryIsTight || this.#queued === 0 ? HALF_BYTES : FULL_BYTES);
   }
 
   noteInput(): void {

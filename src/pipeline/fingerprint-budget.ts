@@ -7,6 +7,8 @@ interface Holder {
 
 /** Bounds the fingerprints in memory across streams. The stream that read its own longest ago gives way. */
 export class FingerprintBudget {
+  /** The last claim left less than half of it free. */
+  isTight = false;
   readonly #holders = new Set<Holder>();
 
   /** Makes room, and says how many of `wanted` it is for. */
@@ -20,6 +22,7 @@ export class FingerprintBudget {
       other.known = undefined;
     }
     this.#holders.add(holder);
+    this.isTight = total > MAX_FINGERPRINTS / 2;
     return granted;
   }
 }

@@ -109,7 +109,7 @@ export class Router {
     }
     committer.noteRecord(stream, intake.pendingBytes - before);
     if (stream.skipping.weigh(record.end - record.start)) return this.#readFingerprints(stream);
-    const isFull = committer.isDue || intake.rows >= this.context.settings.batchSizeRows;
+    const isFull = committer.isDue(this.#budget.isTight) || intake.rows >= this.context.settings.batchSizeRows;
     return isFull ? committer.commit() : undefined;
   }
 
