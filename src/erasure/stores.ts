@@ -27,6 +27,7 @@ function asDeclared({ columns }: TableEntry): Relation {
     oid: 0,
     isTable: true,
     rowEstimate: 0,
+    autovacuumPaused: false,
     indexes: [],
     distribution: null,
     whole: null,

@@ -78,7 +78,7 @@ export async function evolveHistory(
   const relation = entry ? await relabel(db, history, entry, before.relation) : before.relation;
   const indexes = missingIndexes(history, relation.indexes);
   // The first load is opening the table again, or was killed.
-  if (entry && !relation.indexes.some(({ primary }) => primary)) session.defer(resumeAutovacuum(ref));
+  if (relation.autovacuumPaused) session.defer(resumeAutovacuum(ref));
   const additions = table.data.filter(({ name }) => !findColumn(relation, name));
   if (additions.length > 0) {
     session.defer(

@@ -109,15 +109,21 @@ export class Router {
     }
     committer.noteRecord(stream, intake.pendingBytes - before);
     if (stream.skipping.weigh(record.end - record.start)) return this.#readFingerprints(stream);
-    const isFull = committer.isDue(this.#budget.isTight) || intake.rows >= this.context.settings.batchSizeRows;
-    return isFull ? committer.commit() : undefined;
+    return this.#commitIfDue(stream);
   }
 
-  async #readFingerprints({ skipping }: StreamLoad): Promise<void> {
+  #commitIfDue({ intake }: StreamLoad): Pause {
+    const isDue = this.committer.isDue(this.#budget.isTight) || intake.rows >= this.context.settings.batchSizeRows;
+    return isDue ? this.committer.commit() : undefined;
+  }
+
+  async #readFingerprints(stream: StreamLoad): Promise<void> {
+    const { skipping } = stream;
     const reading = this.committer.run(() => skipping.read(this.#budget));
     // A failure reaches the reader through the committer.
     this.committer.run(() => skipping.checkHistory()).catch(() => undefined);
     await reading;
+    await this.#commitIfDue(stream);
   }
 
   async #widenFor(stream: StreamLoad, { types }: NeedsWidening, record: RecordMessage, lines: Lines): Promise<void> {

@@ -58,7 +58,8 @@ export class Skipping {
   /** Call it right after `read`. Postgres is idle until the first batch is full, and a refresh needs the answer last. */
   async checkHistory(): Promise<void> {
     const { known, open, refresh } = this.intake;
-    if (!known || !open.history || open.history.mode === 'ignore' || !refresh.needsKeys) return;
+    // A row with no fingerprint may have no version either, and would make up for a version with no row.
+    if (!known?.isWhole || !open.history || open.history.mode === 'ignore' || !refresh.needsKeys) return;
     const liveVersions = await countOf(
       this.db,
       sql`${open.history.ref} AS v WHERE ${open.history.version('v').isLive}`,
@@ -71,8 +72,10 @@ export class Skipping {
     const { intake } = this;
     const { known } = intake;
     intake.known = undefined;
-    if (!known?.isWhole || !intake.refresh.needsKeys) return this.#census;
-    const stored = new Fingerprints(this.db, intake.open.table);
+    const { table } = intake.open;
+    // One of Citus's workers can crash unnoticed, and lose its fingerprints.
+    if (!known?.isWhole || !intake.refresh.needsKeys || table.distributedBy) return this.#census;
+    const stored = new Fingerprints(this.db, table);
     const unmatched = known.unmatched();
     return { ...this.#census, ...(unmatched ? { suspects: stored.keysOf(unmatched) } : { liveKeys: stored.work.ref }) };
   }

@@ -1,3 +1,4 @@
+import { IS_AUTOVACUUM_PAUSED } from './autovacuum.js';
 import type { Database } from './database.js';
 import type { Result } from './session.js';
 import { type Sql, sql } from './sql.js';
@@ -43,6 +44,7 @@ export interface Relation {
   /** False for a view, an index or the like. */
   isTable: boolean;
   rowEstimate: number;
+  autovacuumPaused: boolean;
   columns: CatalogColumn[];
   indexes: CatalogIndex[];
   distribution: Distribution | null;
@@ -82,6 +84,7 @@ export function relationQuery({ hasCitus }: Database, { schema, name }: { schema
     FROM pg_dist_partition WHERE logicalrelid = c.oid AND partmethod = 'n')`;
   return sql`
     SELECT c.oid::bigint, c.relkind IN ('r', 'p') AS "isTable", greatest(c.reltuples, 0)::bigint AS "rowEstimate",
+      ${IS_AUTOVACUUM_PAUSED} AS "autovacuumPaused",
       (SELECT coalesce(json_agg(json_build_object(
           'name', a.attname,
           'position', a.attnum,

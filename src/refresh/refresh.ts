@@ -85,7 +85,7 @@ export class Refresh {
   /** Call it before the records' rows are written, so that no row is ever both loaded and held. */
   async noteSent(table: Table, keys: SentKeys): Promise<void> {
     try {
-      if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
+      await this.#release(table, keys);
       if (this.#mayDelete) await this.#withSeen(table, (seen) => seen.add(table, keys));
     } catch (error) {
       // An enum or a domain can refuse a key. Its record is refused when it is written, and the others go on.
@@ -97,7 +97,7 @@ export class Refresh {
 
   /** As `noteSent`, for skipped records whose rows the fingerprints will most likely show not to be missing. */
   async noteSkipped(table: Table, keys: SentKeys): Promise<void> {
-    if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
+    await this.#release(table, keys);
     if (this.#mayDelete) await this.#withSeen(table, (seen) => seen.setAside(table, keys));
   }
 
@@ -186,6 +186,10 @@ export class Refresh {
     const extract = { table, scope: scopeColumns(table, this.settings.refreshScope), written };
     if (!seen) return keylessShortfall(this.db, extract, this.#memory);
     return keyedShortfall(this.db, { ...extract, history, census }, seen, this.#hasHold);
+  }
+
+  async #release(table: Table, keys: SentKeys): Promise<void> {
+    if (this.#hasHold) await this.db.session.transaction(() => new HeldKeys(this.db, table).release(keys));
   }
 
   /** Their table is made in the message of the first keys, and so not at all if those are refused. */

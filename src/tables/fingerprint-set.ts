@@ -6,6 +6,8 @@ const MAX_UNMATCHED = 500_000;
 const GROUP = 32;
 /** Without these, a fingerprint is a safe integer. */
 export const CUT_BITS = 11;
+/** Even in a small table, a thousand records come before the set is read. */
+const MIN_DIVISOR = 2 ** 17;
 const SIEVE_MASK = 2 ** 22 - 1;
 
 const cut = (high: number, low: number) => high * 2 ** (32 - CUT_BITS) + (low >>> CUT_BITS);
@@ -24,6 +26,7 @@ export class FingerprintSet {
   /** A key whose row may have changed since the set was read has a bit in both. So have a few others, by chance. */
   readonly #outdatedHomes: Uint8Array;
   readonly #outdatedRests: Uint8Array;
+  readonly #divisor: number;
   /** A bit for each slot whose fingerprint a record has matched. */
   readonly #matched: Uint8Array;
   /** For each fingerprint that is yet to be placed: its home, its halves, and what its home held. */
@@ -38,7 +41,8 @@ export class FingerprintSet {
     this.#slots = Math.ceil(capacity / LOAD_FACTOR) + 1;
     this.#halves = new Int32Array(this.#slots * 2);
     this.#outdatedHomes = bitsFor(this.#slots);
-    this.#outdatedRests = bitsFor(this.#slots);
+    this.#divisor = Math.max(this.#slots, MIN_DIVISOR);
+    this.#outdatedRests = bitsFor(this.#divisor);
     this.#matched = bitsFor(this.#slots);
   }
 
@@ -65,7 +69,7 @@ export class FingerprintSet {
   /** Whether a record with this key and fingerprint is the one that wrote its row. */
   match(shortKeyHash: number, high: number, low: number): boolean {
     const home = this.#home(shortKeyHash);
-    if (hasBit(this.#outdatedHomes, home) && hasBit(this.#outdatedRests, shortKeyHash % this.#slots)) return false;
+    if (hasBit(this.#outdatedHomes, home) && hasBit(this.#outdatedRests, shortKeyHash % this.#divisor)) return false;
     const at = this.#find(home, high, low);
     if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) return false;
     setBit(this.#matched, at >> 1);
@@ -87,7 +91,7 @@ export class FingerprintSet {
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */
   forget(shortKeyHash: number): void {
     setBit(this.#outdatedHomes, this.#home(shortKeyHash));
-    setBit(this.#outdatedRests, shortKeyHash % this.#slots);
+    setBit(this.#outdatedRests, shortKeyHash % this.#divisor);
   }
 
   #home(shortKeyHash: number): number {

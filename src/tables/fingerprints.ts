@@ -2,7 +2,7 @@
 // skipped unread. They are a cache: without them a load gives the same tables, more slowly.
 import xxhash from 'xxhash-wasm';
 import { partOf } from '../common/byte-views.js';
-import { pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
+import { IS_AUTOVACUUM_PAUSED, pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
@@ -80,9 +80,12 @@ export class Fingerprints {
     // A key can be copied twice if a trigger dropped or removed its first row. That must not stop every later load.
     const steps = sql`
       BEGIN
-        IF to_regclass(${db.meta(name).inlined()}) IS NOT NULL THEN RETURN; END IF;
-        BEGIN ${create}; EXCEPTION WHEN unique_violation THEN TRUNCATE ${work.ref}; ${create}; END;
-        ${resumeAutovacuum(work.ref)};
+        IF to_regclass(${db.meta(name).inlined()}) IS NULL THEN
+          BEGIN ${create}; EXCEPTION WHEN unique_violation THEN TRUNCATE ${work.ref}; ${create}; END;
+        END IF;
+        IF (SELECT ${IS_AUTOVACUUM_PAUSED} FROM pg_class WHERE oid = ${work.ref.inlined()}::regclass) THEN
+          ${resumeAutovacuum(work.ref)};
+        END IF;
       END`;
     return sql`DO ${steps.inlined()}`;
   }
@@ -174,7 +177,7 @@ export class Fingerprints {
     const set = new FingerprintSet(grant(fingerprints), liveRows);
     const all = sql`COPY (SELECT key_hash, fingerprint FROM ${this.work.ref}) TO STDOUT (FORMAT binary)`;
     await this.db.session.copyOut(all, (bytes) => {
-      // The format's header comes with the first row, and its trailer alone.
+      // The format's header comes with the first row. The trailer is shorter than a row, even with the header.
       const at = bytes.length - ROW_BYTES;
       if (at < 0) return;
       const high = bytes.readInt32BE(at + FINGERPRINT_AT);

@@ -165,7 +165,9 @@ function programsHaveCitus() {
     async (_, fault) => {
       const { target, counts } = await loaded();
       const { input, onState, states } = interruptedBy(() => nodes[1][fault]());
-      await expect(target.load(input, { at: TUESDAY, onState })).rejects.toMatchObject({
+      // A batch must be the first to meet the fault. For a query, such as that of the fingerprints, Citus reconnects.
+      const settings = { batch_size_rows: 250 };
+      await expect(target.load(input, { at: TUESDAY, onState, settings })).rejects.toMatchObject({
         exitCode: 1,
         message: expect.stringContaining('once every node of the cluster is up'),
       });

@@ -40,6 +40,14 @@ test('a first load makes the indexes and resumes autovacuum even if it fails', a
   expect(await optionsOf(target)).toStrictEqual([[null]]);
 });
 
+test('autovacuum stays off where the user turned it off', async () => {
+  const target = new HistoryTarget();
+  await target.load(users.records([ADA]), { at: MONDAY });
+  await target.sql('ALTER TABLE users__history SET (autovacuum_enabled = off)');
+  await target.load(users.records([BOB]), { at: TUESDAY });
+  expect(await optionsOf(target)).toStrictEqual([['{autovacuum_enabled=off}']]);
+});
+
 serverTest('the next load does both for a first load that was killed', async () => {
   const target = new HistoryTarget();
   const first = await target.start(['--effective-at', MONDAY], { settings: { batch_size_rows: 1 } });
@@ -48,7 +56,7 @@ serverTest('the next load does both for a first load that was killed', async () 
   first.child.kill('SIGKILL');
   await first.ended();
   expect(await indexesOf(target)).toStrictEqual([]);
-  expect(await optionsOf(target)).toStrictEqual([['{autovacuum_enabled=off}']]);
+  expect(await optionsOf(target)).toStrictEqual([['{autovacuum_enabled=n}']]);
 
   await target.load(users.records([ADA, BOB]), { at: TUESDAY });
   expect(await indexesOf(target)).toStrictEqual(INDEXES);

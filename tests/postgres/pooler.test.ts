@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
+import { CopyIn } from '../../src/postgres/copy-in.js';
 import { sql } from '../../src/postgres/sql.js';
 import { hasPrograms, openSession, serverSettings, testIf } from '../support/database.js';
 import { startPostgres } from '../support/postgres.js';
@@ -75,6 +76,16 @@ poolerTest.each(['session', 'session_of_one'])('the pool "%s" keeps temporary ta
   const { rows } = await session.transaction(() => session.query(sql`TABLE kept`), 'read only');
   await session.close();
   expect(rows).toEqual([{ n: 7 }]);
+});
+
+poolerTest('a session goes on after a COPY that failed, and one that never began', async () => {
+  const session = await open('session');
+  const copy = (text) => new CopyIn(sql`COPY kept FROM STDIN`, [Buffer.from(text)]);
+  await session.query(sql`CREATE TEMP TABLE kept (n integer)`);
+  await expect(session.script([copy('x\n'), copy('1\n'.repeat(500_000))])).rejects.toMatchObject({ code: '22P02' });
+  const results = await session.script([copy('2\n'), copy('3\n'), sql`TABLE kept`]);
+  await session.close();
+  expect(results.at(-1).rows).toEqual([{ n: 2 }, { n: 3 }]);
 });
 
 poolerTest.each(['transaction', 'transaction_of_one', 'statement'])(

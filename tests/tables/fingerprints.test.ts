@@ -27,7 +27,7 @@ async function loadedTable(rows, options = {}) {
     const all = [...FILLER.map(filler), ...next];
     lookUps.mockClear();
     const { streams } = await target.load(version ? from.refresh(version, all) : from.records(all), rest);
-    return { ...streams[0], skipped: lookUps.mock.results.filter(({ value }) => value).length > 50 };
+    return { ...streams[0], skipped: lookUps.mock.results.filter(({ value }) => value).length > 100 };
   };
   await load(rows, { at: MONDAY });
   const stored = async (table = 'users', order = 'id') =>
@@ -142,6 +142,7 @@ describe('a refresh that skips records', () => {
   const stamped = (row) => ({ ...row, _sdc_deleted_at: TUESDAY });
   const narrowings = jest.spyOn(FingerprintSet.prototype, 'unmatched');
   const wasNarrowed = () => narrowings.mock.results.at(-1)?.value !== undefined;
+  const narrows = !onCitus;
   beforeEach(() => narrowings.mockClear());
 
   test('stamps the missing row, and none that came changed, unchanged or as a reject', async () => {
@@ -151,7 +152,7 @@ describe('a refresh that skips records', () => {
     const extract = [kept, { id: 2, name: 'new' }, { id: 3, name: 3 }];
 
     expect(await load(extract, { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1, rejected: 1 });
-    expect(wasNarrowed()).toBe(true);
+    expect(wasNarrowed()).toBe(narrows);
     expect(await stored()).toStrictEqual([live(kept), live({ id: 2, name: 'new' }), live(refused), stamped(gone)]);
   });
 
@@ -188,7 +189,7 @@ describe('a refresh that skips records', () => {
     const input = [...users.records([...filler, kept], 1), ...wider.refresh(1, filler)];
     expect((await target.load(input, { at: TUESDAY })).streams).toMatchObject([{ deleted: 1 }]);
     expect(lookUps.mock.results.some(({ value }) => value)).toBe(true);
-    expect(wasNarrowed()).toBe(true);
+    expect(wasNarrowed()).toBe(narrows);
     expect(await stored()).toStrictEqual([live({ ...kept, city: null }), stamped({ ...gone, city: null })]);
   });
 
@@ -197,7 +198,15 @@ describe('a refresh that skips records', () => {
     await target.sql('DELETE FROM users WHERE id = 4');
 
     expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
-    expect(wasNarrowed()).toBe(true);
+    expect(wasNarrowed()).toBe(narrows);
+    expect(await target.sql('SELECT id FROM users__history WHERE _sdc_valid_to IS NOT NULL')).toStrictEqual([['4']]);
+  });
+
+  test('closes that version also when a row that was inserted by hand makes up the count', async () => {
+    const { target, load } = await loadedTable([gone], { settings: { load_method: 'scd2' } });
+    await target.sql('DELETE FROM users WHERE id = 4', `INSERT INTO users (id, name) VALUES (1, 'by hand')`);
+
+    expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
     expect(await target.sql('SELECT id FROM users__history WHERE _sdc_valid_to IS NOT NULL')).toStrictEqual([['4']]);
   });
 
@@ -292,6 +301,14 @@ describe('changes by hand', () => {
     expect(await stored()).toStrictEqual([live(ann), live(bob)]);
     expect(await load([ann, bob])).toMatchObject({ skipped: true, unchanged: 1102 });
   });
+});
+
+test('a first load leaves autovacuum on for its fingerprints', async () => {
+  const { target } = await loadedTable([ann]);
+
+  expect(await target.sql(`SELECT reloptions FROM pg_class WHERE oid = '${FINGERPRINTS}'::regclass`)).toStrictEqual([
+    ['{fillfactor=48}'],
+  ]);
 });
 
 // Citus allows no trigger.
