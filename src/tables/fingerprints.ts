@@ -28,6 +28,10 @@ export async function fingerprinter(context: string): Promise<Fingerprinter> {
 const ROW_BYTES = 22;
 const [KEY_HASH_AT, FINGERPRINT_AT] = [6, 14];
 
+/** Buffer's own method spends twice as long on checking its argument. */
+const int32At = (bytes: Buffer, at: number) =>
+  (bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!;
+
 /** Any type can be hashed as an array of one. These spare the commonest keys that. */
 const HASH_FUNCTIONS = new Map([
   ['bigint', 'hashint8extended'],
@@ -180,8 +184,8 @@ export class Fingerprints {
       // The format's header comes with the first row. The trailer is shorter than a row, even with the header.
       const at = bytes.length - ROW_BYTES;
       if (at < 0) return;
-      const high = bytes.readInt32BE(at + FINGERPRINT_AT);
-      set.add(bytes.readInt32BE(at + KEY_HASH_AT), high, bytes.readInt32BE(at + FINGERPRINT_AT + 4));
+      const high = int32At(bytes, at + FINGERPRINT_AT);
+      set.add(int32At(bytes, at + KEY_HASH_AT), high, int32At(bytes, at + FINGERPRINT_AT + 4));
     });
     set.seal();
     return set;
