@@ -20,7 +20,7 @@ export class Committer {
   /** In the order of their first records. Always written so, a parent goes before the rows that refer to it. */
   readonly #streams = new Set<StreamLoad>();
   readonly #timer: NodeJS.Timeout;
-  #state: Buffer | undefined;
+  #state: string | undefined;
   #tail = Promise.resolve();
   #queued = 0;
   #waitingSince: number | undefined;
@@ -49,7 +49,7 @@ export class Committer {
     this.#pendingBytes += bytes;
   }
 
-  noteState(value: Buffer): void {
+  noteState(value: string): void {
     this.#state = value;
   }
 
@@ -60,7 +60,7 @@ export class Committer {
     const works = [...this.#streams]
       .filter((stream) => this.#dirty.has(stream))
       .map((stream) => ({ stream, work: stream.intake.take() }));
-    const state = this.#state?.toString();
+    const state = this.#state;
     this.#dirty.clear();
     this.#state = this.#waitingSince = undefined;
     this.#pendingBytes = 0;
@@ -108,7 +108,7 @@ export class Committer {
   #tick(): void {
     const paused = !this.#inputSinceTick;
     this.#inputSinceTick = false;
-    if (this.#dirty.size === 0 && !this.#state) return;
+    if (this.#dirty.size === 0 && this.#state === undefined) return;
     this.#waitingSince ??= performance.now();
     const due = (paused && this.#state !== undefined) || performance.now() - this.#waitingSince >= MAX_WAIT_MILLIS;
     // A failure reaches the reader through onFailure.

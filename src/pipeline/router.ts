@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { Bookmarks } from '../refresh/bookmarks.js';
 import { StreamWatch } from '../refresh/stream-watch.js';
 import { readBatchFile } from '../singer/batch-files.js';
-import { JsonSyntaxError, JsonTooDeep, skipSpace } from '../singer/json-scan.js';
+import { JsonSyntaxError, JsonTooDeep } from '../singer/json-scan.js';
 import { Lines } from '../singer/lines.js';
 import type { BatchMessage, Message, RecordMessage, SchemaMessage, StateMessage } from '../singer/messages.js';
 import { MessageParser, bareRecord } from '../singer/parser.js';
@@ -15,9 +15,8 @@ import { StreamLoad } from './stream-load.js';
 
 const MAX_TYPE_WARNINGS = 20;
 
-/** Saved by a runner, one of these would wipe the bookmarks that it has. A large STATE is not made a string for it. */
-const isEmptyState = (json: Buffer) =>
-  json.length - skipSpace(json, 1) <= 'null'.length && /^(null|\{\s*\}|\[\s*\]|"")$/.test(json.toString());
+/** Saved by a runner, one of these would wipe the bookmarks that it has. */
+const EMPTY_STATE = /^(null|\{\s*\}|\[\s*\]|"")$/;
 
 /** Undefined when there is nothing to wait for, which spares nearly every record a turn of the event loop. */
 type Pause = Promise<void> | undefined;
@@ -134,23 +133,24 @@ export class Router {
 
   #state({ value }: StateMessage): Pause {
     this.bookmarks.noteState(value);
-    const release = () => {
-      if (!this.#withholdsState && !isEmptyState(value)) this.committer.noteState(value);
-    };
-    if (this.#activated.size === 0) {
-      release();
-      return undefined;
-    }
+    if (this.#activated.size > 0) return this.#closeStreams(value);
+    this.#release(value);
+    return undefined;
+  }
+
+  async #closeStreams(state: string): Promise<void> {
     const closed = [...this.#activated]
       .flatMap((name) => this.streams.get(name) ?? [])
       .filter(({ refresh }) => refresh.watch.closing);
     this.#activated.clear();
-    return (async () => {
-      if (closed.some(({ refresh }) => !refresh.judged)) await this.committer.commitThen();
-      for (const stream of closed) await this.#judge(stream, false);
-      this.#withholdsState ||= this.isBroken() && closed.some(({ summary }) => summary.refresh === 'broken');
-      release();
-    })();
+    if (closed.some(({ refresh }) => !refresh.judged)) await this.committer.commitThen();
+    for (const stream of closed) await this.#judge(stream, false);
+    this.#withholdsState ||= this.isBroken() && closed.some(({ summary }) => summary.refresh === 'broken');
+    this.#release(state);
+  }
+
+  #release(state: string): void {
+    if (!this.#withholdsState && !EMPTY_STATE.test(state)) this.committer.noteState(state);
   }
 
   #judge(stream: StreamLoad, tapSucceeded: boolean): Promise<void> {

@@ -4,7 +4,6 @@ import { approximateValue } from '../singer/json-text.js';
 const REPLICATION_KEY = new Set(['replication_key_value']);
 /** Where incremental streams, and scans that were cut short, say to go on from. */
 const POSITIONS = new Set([...REPLICATION_KEY, 'xmin', 'last_pk_fetched', 'last_id_fetched', 'max_pk_values', 'JobID']);
-const PARTITIONS = Buffer.from('"partitions"');
 
 function holds(value: unknown, names: Set<string>): boolean {
   if (typeof value !== 'object' || value === null) return false;
@@ -15,10 +14,10 @@ function holds(value: unknown, names: Set<string>): boolean {
 class State {
   #value: unknown;
 
-  constructor(readonly json: Buffer) {}
+  constructor(readonly json: string) {}
 
   get value(): unknown {
-    return (this.#value ??= approximateValue(this.json, 0, this.json.length));
+    return (this.#value ??= approximateValue(Buffer.from(this.json)));
   }
 
   get bookmarks(): Map<string, unknown> {
@@ -50,7 +49,7 @@ export class Bookmarks {
 
   /** `given`: the state that the tap was started with, where we know it. Not every tap echoes it. */
   constructor(given?: string) {
-    this.#given = given === undefined ? undefined : new State(Buffer.from(given));
+    this.#given = given === undefined ? undefined : new State(given);
     this.openedIncrementally = holds(this.#given?.value, REPLICATION_KEY);
   }
 
@@ -62,13 +61,13 @@ export class Bookmarks {
     this.#recordSeen = true;
   }
 
-  noteState(json: Buffer): void {
+  noteState(json: string): void {
     const state = (this.#latest = new State(json));
     if (!this.#recordSeen) {
       this.#opening = state;
       this.openedIncrementally ||= holds(state.value, REPLICATION_KEY);
     }
-    if (!json.includes(PARTITIONS)) return;
+    if (!json.includes('"partitions"')) return;
     for (const [name, bookmark] of state.bookmarks) {
       if (isObject(bookmark) && 'partitions' in bookmark) this.#partitioned.add(name);
     }

@@ -60,7 +60,7 @@ export function storableJson(bytes: Buffer, start: number, end: number): string 
 }
 
 /** A value to look at, never to store: its numbers are doubles, and NaN reads as Infinity. */
-export function approximateValue(bytes: Buffer, start: number, end: number): unknown {
+export function approximateValue(bytes: Buffer, start = 0, end = bytes.length): unknown {
   const text = bytes.toString('utf8', start, end);
   if (!/NaN|Infinity/.test(text)) return JSON.parse(text);
   const overflow = (word: string) => (word.startsWith('-') ? '-1e999' : '1e999');

@@ -29,7 +29,7 @@ export interface RecordMessage {
 export interface StateMessage {
   type: 'STATE';
   /** The JSON of `value`, as it was sent. */
-  value: Buffer;
+  value: string;
 }
 
 export interface ActivateVersionMessage {

@@ -137,7 +137,7 @@ function toMessage(lines: Lines, members: Members): Message {
       return { type, stream, bytes, start, end, checked: true, activateVersion, extractedStart, extractedEnd };
     }
     case 'STATE':
-      return { type, value: Buffer.from(bytes.subarray(...members.get('value')!)) };
+      return { type, value: bytes.toString('utf8', ...members.get('value')!) };
     case 'SCHEMA': {
       const [keyProperties, bookmarkProperties] = [names(fields.key_properties), names(fields.bookmark_properties)];
       return { type, stream, schema: fields.schema as JsonSchema, keyProperties, bookmarkProperties };

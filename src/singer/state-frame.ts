@@ -26,6 +26,6 @@ export class StateFrame {
       if (error instanceof JsonSyntaxError || error instanceof JsonTooDeep) return undefined;
       throw error;
     }
-    return { type: 'STATE', value: Buffer.from(bytes.subarray(start, end)) };
+    return { type: 'STATE', value: bytes.toString('utf8', start, end) };
   }
 }

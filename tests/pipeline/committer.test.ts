@@ -73,7 +73,7 @@ test('a tap that never pauses still gets its STATE within ten seconds', async ()
       (value) => void given.push(value),
       () => {},
     );
-    committer.noteState(Buffer.from('{"id":1}'));
+    committer.noteState('{"id":1}');
     for (let millis = 0; millis < 10_000; millis += 100) {
       committer.noteInput();
       await jest.advanceTimersByTimeAsync(100);

@@ -129,7 +129,7 @@ test('a frame serves lines that differ in the digits of their time, and no other
 
 test('byte order marks, CRLF, blank lines and letter case change nothing, byte by byte', () => {
   const input = Buffer.from('\ufeff{"type":"state","value":1}\r\n\r\n \t\n\ufeff{"type":"State","value":[NaN,1.10]}');
-  const values = [...read([...input].map((byte) => [byte]))].map(({ value }) => String(value));
+  const values = [...read([...input].map((byte) => [byte]))].map(({ value }) => value);
   expect(values).toStrictEqual(['1', '[NaN,1.10]']);
 });
 

@@ -9,7 +9,7 @@ function lastOf(...texts) {
   let message;
   try {
     while (lines.next()) message = parser.parse();
-    return { ...message, value: String(message.value) };
+    return message;
   } catch (error) {
     return error.message;
   }

@@ -19,7 +19,7 @@ function readState(file: string): string | undefined {
   try {
     const json = Buffer.from(readFileSync(file, 'utf8').trim());
     if (json.length === 0) return undefined;
-    approximateValue(json, 0, json.length);
+    approximateValue(json);
     return json.toString();
   } catch (error) {
     const problem = `The state file ${file} cannot be read (${(error as NodeJS.ErrnoException).code ?? 'it is not JSON'})`;
