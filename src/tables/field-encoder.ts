@@ -60,7 +60,7 @@ export class FieldEncoder {
       const whole = this.#orInvalid(() => isWholeNumber(values.bytes, values.starts[index]!, values.ends[index]!));
       if (!whole) throw this.invalid('the number is not an integer, as its SCHEMA says it is', FIX_OR_LOOSEN);
     }
-    const problem = this.#check?.(approximateValue(values.bytes, values.starts[index]!, values.ends[index]!));
+    const problem = this.#check?.(approximateValue(values.bytes, values.starts[index], values.ends[index]));
     if (problem) throw this.invalid(problem, FIX_OR_LOOSEN);
   }
 
