@@ -1,3 +1,5 @@
+import { viewOf } from './byte-views.js';
+
 /** A point in time, in UTC. Two numbers, because microseconds since 1970 outgrow a double. */
 export interface Moment {
   /** Days since 1970-01-01. */
@@ -121,8 +123,60 @@ export function readTimeOfDay(bytes: Buffer, start: number, end: number, into: M
   return true;
 }
 
-/** Reads an ISO 8601 date, with or without a time. It is false for anything impossible or ambiguous. */
-export function readMoment(bytes: Buffer, start: number, end: number, into: Moment): boolean {
+const USUAL_LENGTH = '2024-03-10T06:30:00'.length;
+const wordOf = (text: string) => Buffer.from(text).readInt32BE();
+/** The usual form in words that start at its bytes 0, 4, 7, 11 and 15, and its usual zone in two. */
+const [YEAR, MONTH, DAY, HOUR, SECOND] = [
+  wordOf('0000'),
+  wordOf('-00-'),
+  wordOf('-00T'),
+  wordOf('00:0'),
+  wordOf('0:00'),
+];
+const [ZONE_START, ZONE_END] = [wordOf('+00:'), wordOf('0:00')];
+const twoDigits = (word: number) => ((word >> 8) & 0xff) * 10 + (word & 0xff);
+
+/** The microseconds in nothing, or in a point and up to six digits. Negative for anything else. */
+function usualFraction(bytes: Buffer, start: number, end: number): number {
+  if (start === end) return 0;
+  if (bytes[start] !== DOT || end - start < 2 || end - start > 7) return -1;
+  let micros = 0;
+  for (let at = start + 1; at < start + 7; at++) {
+    const digit = at < end ? bytes[at]! - 0x30 : 0;
+    if (digit < 0 || digit > 9) return -1;
+    micros = micros * 10 + digit;
+  }
+  return micros;
+}
+
+/** Reads the usual form with `Z` or `+00:00` in half the time of `readAnyMoment`, and is false for all else. */
+function readUsualMoment(bytes: Buffer, start: number, end: number, into: Moment): boolean {
+  const view = viewOf(bytes);
+  const zone = bytes[end - 1] === 0x5a ? end - 1 : end - 6;
+  if (zone < start + USUAL_LENGTH) return false;
+  if (zone === end - 6 && (view.getInt32(zone) !== ZONE_START || view.getInt32(zone + 2) !== ZONE_END)) return false;
+  const fraction = usualFraction(bytes, start + USUAL_LENGTH, zone);
+  // XOR leaves each digit's value, and makes each separator zero.
+  const year = view.getInt32(start) ^ YEAR;
+  const month = view.getInt32(start + 4) ^ MONTH;
+  const day = view.getInt32(start + 7) ^ DAY;
+  const hour = view.getInt32(start + 11) ^ HOUR;
+  const second = view.getInt32(start + 15) ^ SECOND;
+  // A sum sets the top bit of each byte that is past its limit: 0, 9, or 5 for tens of minutes and of seconds.
+  const past =
+    (year + 0x76767676) | (month + 0x7f76767f) | (day + 0x7f76767f) | (hour + 0x76767f7a) | (second + 0x767f7a76);
+  if ((past | year | month | day | hour | second) & 0x80808080) return false;
+  const hours = twoDigits(hour >> 16);
+  const days = calendarDay(twoDigits(year >> 16) * 100 + twoDigits(year), twoDigits(month >> 8), twoDigits(day >> 8));
+  if (days === undefined || hours > 23 || fraction < 0) return false;
+  into.days = days;
+  into.micros = ((hours * 60 + (hour & 0xff) * 10 + (second >> 24)) * 60 + twoDigits(second)) * 1_000_000 + fraction;
+  into.offsetSeconds = 0;
+  into.cut = false;
+  return true;
+}
+
+function readAnyMoment(bytes: Buffer, start: number, end: number, into: Moment): boolean {
   let at = start + 10;
   let days: number | undefined;
   if (at <= end && bytes[start + 4] === DASH && bytes[start + 7] === DASH) {
@@ -146,6 +200,10 @@ export function readMoment(bytes: Buffer, start: number, end: number, into: Mome
   into.micros -= carry * MICROS_PER_DAY;
   return true;
 }
+
+/** Reads an ISO 8601 date, with or without a time. It is false for anything impossible or ambiguous. */
+export const readMoment = (bytes: Buffer, start: number, end: number, into: Moment): boolean =>
+  readUsualMoment(bytes, start, end, into) || readAnyMoment(bytes, start, end, into);
 
 /** The same instant as `2024-03-10T06:30:00.000000Z`, a form that sorts as text; undefined if `text` is not one. */
 export function toInstant(text: string): string | undefined {

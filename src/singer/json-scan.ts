@@ -1,6 +1,7 @@
 // Checks JSON and finds where its values end, without building them.
 //
 // Every input ends in a newline. No token may hold one and it is not skipped as space, so no loop needs a bound.
+import { viewOf } from '../common/byte-views.js';
 
 export const MAX_DEPTH = 256;
 
@@ -61,13 +62,27 @@ function skipEscape(bytes: Buffer, at: number): number {
   return at + 6;
 }
 
+/** Goes four bytes at a time to the next quote, backslash or control character, or to near the end of `bytes`. */
+function skipPlainText(bytes: Buffer, at: number): number {
+  const view = viewOf(bytes);
+  for (const last = bytes.length - 4; at <= last; at += 4) {
+    const word = view.getInt32(at, true);
+    // These make a quote 0x20 and a backslash 0. Subtracting then sets the top bit of the first byte that was smaller.
+    const quotes = word ^ 0x02020202;
+    const backslashes = word ^ 0x5c5c5c5c;
+    const found = (((quotes - 0x21212121) & ~quotes) | ((backslashes - 0x01010101) & ~backslashes)) & 0x80808080;
+    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+  }
+  return at;
+}
+
 export function skipString(bytes: Buffer, at: number): number {
   if (bytes[at++] !== QUOTE) throw new JsonSyntaxError(at - 1);
   for (;;) {
+    at = skipPlainText(bytes, at);
     const byte = bytes[at]!;
-    if (byte > QUOTE && byte !== BACKSLASH) at++;
-    else if (byte === QUOTE) return at + 1;
-    else if (byte === BACKSLASH) at = skipEscape(bytes, at);
+    if (byte === QUOTE) return at + 1;
+    if (byte === BACKSLASH) at = skipEscape(bytes, at);
     else if (byte >= 0x20) at++;
     else throw new JsonSyntaxError(at);
   }

@@ -17,11 +17,12 @@ import type { CopyBuffer } from '../postgres/copy-buffer.js';
 
 const ABSENT = -1;
 const STOP = -1;
+const MAX_LEAD_BYTES = 1024;
 
 /** A name that may occur in a record, at the top or inside an object that is flattened. */
 class Member {
-  /** The name as JSON. */
-  readonly spelling: Pattern;
+  /** The bytes between the last comma or brace and its value, as they last were. */
+  lead: Pattern | undefined;
   /** Which value it is, unless it is flattened or not wanted. */
   index = ABSENT;
   readonly children = new Map<string, Member>();
@@ -31,8 +32,11 @@ class Member {
   first: Member | undefined;
   next: Member | undefined;
 
-  constructor(readonly path: string[]) {
-    this.spelling = new Pattern(Buffer.from(JSON.stringify(path.at(-1) ?? '')));
+  constructor(readonly path: string[]) {}
+
+  learnLead(bytes: Buffer, start: number, end: number): void {
+    if (end - start > MAX_LEAD_BYTES || this.lead?.isAt(bytes, start)) return;
+    this.lead = new Pattern(Buffer.from(bytes.subarray(start, end)));
   }
 
   child(name: string): Member {
@@ -86,7 +90,7 @@ export class RecordValues {
 
   /** Reads the object that runs from `start` to `end`. Throws JsonSyntaxError if no one object does. */
   read(bytes: Buffer, start: number, end: number): void {
-    this.starts.fill(ABSENT);
+    this.#clear(this.starts.length);
     if (this.undeclared.length > 0) this.undeclared = [];
     this.notAnObject = undefined;
     this.#stopAfter = 0;
@@ -96,7 +100,7 @@ export class RecordValues {
 
   /** Reads only as far as it must to find the first `count` values. */
   readFirst(bytes: Buffer, start: number, count: number): void {
-    for (let index = 0; index < count; index++) this.starts[index] = ABSENT;
+    this.#clear(count);
     if (this.undeclared.length > 0) this.undeclared = [];
     this.#stopAfter = this.#toFind = count;
     this.#begin(bytes, start);
@@ -122,6 +126,12 @@ export class RecordValues {
     for (const [index] of replacements) at = this.#take(index, at, 0) + 1;
   }
 
+  /** On so few, a loop beats the call to `fill`. */
+  #clear(count: number): void {
+    const { starts } = this;
+    for (let index = 0; index < count; index++) starts[index] = ABSENT;
+  }
+
   #begin(bytes: Buffer, start: number): number {
     this.bytes = bytes;
     if (kindAt(bytes, start) !== Kind.Object) throw new JsonSyntaxError(start);
@@ -139,22 +149,24 @@ export class RecordValues {
 
   #readObject(parent: Member, start: number, depth: number): number {
     const { bytes } = this;
-    let at = skipSpace(bytes, start + 1);
-    if (bytes[at] === CLOSE_BRACE) return at + 1;
-    for (let previous: Member | undefined; ;) {
+    let previous: Member | undefined;
+    for (let at = start + 1; ; at++) {
       let member = previous ? previous.next : parent.first;
-      if (member?.spelling.isAt(bytes, at)) {
-        at += member.spelling.length;
+      if (member?.lead?.isAt(bytes, at)) {
+        at = skipSpace(bytes, at + member.lead.length);
       } else {
-        const nameEnd = skipString(bytes, at);
-        const name = stringAt(bytes, at, nameEnd);
+        const nameStart = skipSpace(bytes, at);
+        if (at === start + 1 && bytes[nameStart] === CLOSE_BRACE) return nameStart + 1;
+        const nameEnd = skipString(bytes, nameStart);
+        const name = stringAt(bytes, nameStart, nameEnd);
+        const valueStart = skipColon(bytes, nameEnd);
         member = parent.children.get(name);
         if (!member) this.undeclared.push([...parent.path, name]);
         else if (previous) previous.next = member;
         else parent.first = member;
-        at = nameEnd;
+        member?.learnLead(bytes, at, valueStart);
+        at = valueStart;
       }
-      at = skipColon(bytes, at);
       if (member && member.index !== ABSENT) {
         at = this.#take(member.index, at, depth);
         if (member.index < this.#stopAfter && --this.#toFind === 0) return STOP;
@@ -163,10 +175,10 @@ export class RecordValues {
         if (at === STOP) return STOP;
       }
       previous = member ?? previous;
+      if (bytes[at] === COMMA) continue;
       at = skipSpace(bytes, at);
       if (bytes[at] === CLOSE_BRACE) return at + 1;
       if (bytes[at] !== COMMA) throw new JsonSyntaxError(at);
-      at = skipSpace(bytes, at + 1);
     }
   }
 

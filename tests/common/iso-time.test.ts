@@ -43,6 +43,25 @@ test('an instant is the same in every ISO 8601 spelling and zone', () => {
   fc.assert(property, { seed: SEED, numRuns: 2000 });
 });
 
+test('the usual form, which is read apart, means what it does with a space for its T, with any one character changed', () => {
+  const texts = ['2024-02-29T23:59:59+00:00', '1999-12-31T14:00:09Z', '0001-10-01T00:30:00.12345Z'];
+  const differing = [...texts, '2024-03-10T06:30:00.123456+00:00'].flatMap((text) =>
+    [...text].flatMap((_, at) =>
+      [...'0123456789/:-+.,TZé', '', '00']
+        .filter(() => at !== text.indexOf('T'))
+        .map((other) => text.slice(0, at) + other + text.slice(at + 1))
+        .filter((changed) => toInstant(changed) !== toInstant(changed.replace(/(?<=^.{10})T/, ' '))),
+    ),
+  );
+
+  expect(differing).toStrictEqual([]);
+  expect(texts.map(toInstant)).toStrictEqual([
+    '2024-02-29T23:59:59.000000Z',
+    '1999-12-31T14:00:09.000000Z',
+    '0001-10-01T00:30:00.123450Z',
+  ]);
+});
+
 test('a date is accepted exactly when the calendar has it', () => {
   for (const year of ['0004', '1900', '2000', '2023', '2024']) {
     for (let month = 0; month <= 13; month++) {
