@@ -1,4 +1,4 @@
-/** At ten bytes each. A larger table's other rows are compared in Postgres, which is slower and as right. */
+/** At 13 bytes each. A larger table's other rows are compared in Postgres, which is slower and as right. */
 const MAX_FINGERPRINTS = 12_000_000;
 
 interface Holder {

@@ -10,6 +10,7 @@ import type { Lines } from '../singer/lines.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { type Batch, type BatchRow, FIELDS_OFFSET, type Source, takeBuffer } from '../tables/batch.js';
 import type { FingerprintSet } from '../tables/fingerprint-set.js';
+import type { Fingerprinter } from '../tables/fingerprinter.js';
 import { InvalidRecord } from '../tables/invalid-record.js';
 import { shortHash } from '../tables/key-hash.js';
 import type { Reject } from '../tables/rejects.js';
@@ -36,7 +37,6 @@ const KEY_WEIGHT = 6;
 const MAX_UNDECLARED_WARNINGS = 20;
 
 const noKeys = (): SentKeys => ({ buffer: new CopyBuffer(0), count: 0 });
-const fingerprintHalves = new DataView(new ArrayBuffer(8));
 
 export class Intake {
   /** The stored fingerprints, once they are worth reading. */
@@ -80,11 +80,11 @@ export class Intake {
 
   /** Throws, having taken nothing in, if the record is not where it was guessed to be or a column must widen. */
   add(record: RecordMessage, lines: Lines): void {
-    const { open, summary } = this;
-    const fingerprint = open.fingerprint?.(record.bytes, record.start, record.end);
-    if (fingerprint === undefined || !this.known || !this.#skip(record, fingerprint))
-      this.#load(record, lines, fingerprint);
-    summary.records++;
+    const { known } = this;
+    const { fingerprinter } = this.open;
+    fingerprinter?.hash(record.bytes, record.start, record.end);
+    if (!known || !fingerprinter || !this.#skip(record, known, fingerprinter)) this.#load(record, lines);
+    this.summary.records++;
   }
 
   /** Hands over what was taken in; undefined if that is nothing. */
@@ -111,18 +111,14 @@ export class Intake {
   }
 
   /** A record that is, byte for byte, the one that wrote its row is read no further than its key. */
-  #skip(record: RecordMessage, fingerprint: bigint): boolean {
+  #skip(record: RecordMessage, known: FingerprintSet, fingerprinter: Fingerprinter): boolean {
     const { values, key } = this.open.encoder;
     const keys = this.#setsKeysAside ? this.#skipped : this.#keys;
     const { buffer } = keys;
     const start = buffer.length;
     values.readFirst(record.bytes, record.start, key.columns.length);
     const keyHash = key.tryWriteRow(values, buffer);
-    fingerprintHalves.setBigUint64(0, fingerprint);
-    if (
-      keyHash === undefined ||
-      !this.known!.match(shortHash(keyHash), fingerprintHalves.getInt32(0), fingerprintHalves.getInt32(4))
-    ) {
+    if (keyHash === undefined || !known.match(shortHash(keyHash), fingerprinter.high, fingerprinter.low)) {
       buffer.length = start;
       return false;
     }
@@ -132,7 +128,7 @@ export class Intake {
     return true;
   }
 
-  #load(record: RecordMessage, lines: Lines, fingerprint: bigint | undefined): void {
+  #load(record: RecordMessage, lines: Lines): void {
     const { encoder, gate } = this.open;
     const { values } = encoder;
     values.read(record.bytes, record.start, record.end);
@@ -165,15 +161,20 @@ export class Intake {
       this.#refuse(error, origin);
       return;
     }
-    this.#accept(row, fingerprint, erasure);
+    this.#accept(row, erasure);
   }
 
-  #accept(row: BatchRow, fingerprint: bigint | undefined, redaction: Redaction | undefined): void {
+  #accept(row: BatchRow, redaction: Redaction | undefined): void {
     const { summary } = this;
+    const { fingerprinter } = this.open;
     summary.replacedCharacters += replaced.characters;
     if (redaction) summary.redacted++;
     // A hash of a record that was redacted would still be derived from what was erased.
-    if (!redaction && !row.isDelete && !row.omitted) row.fingerprint = fingerprint;
+    if (fingerprinter && !redaction && !row.isDelete && !row.omitted) {
+      row.hasFingerprint = true;
+      row.fingerprintHigh = fingerprinter.high;
+      row.fingerprintLow = fingerprinter.low;
+    }
     row.ordinal = summary.records;
     this.#batch.rows.push(row);
     if (this.open.table.appended) return;

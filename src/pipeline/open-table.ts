@@ -12,7 +12,8 @@ import { withColumnTypes } from '../tables/column-types.js';
 import type { Declaration } from '../tables/declaration.js';
 import { hasCopies } from '../tables/distribution.js';
 import { evolveTable } from '../tables/evolve.js';
-import { type Fingerprinter, Fingerprints, fingerprinter } from '../tables/fingerprints.js';
+import { Fingerprinter } from '../tables/fingerprinter.js';
+import { Fingerprints } from '../tables/fingerprints.js';
 import { label, tableNameFor } from '../tables/names.js';
 import { type TableEntry, saveDocument } from '../tables/registry.js';
 import { RowEncoder } from '../tables/row-encoder.js';
@@ -28,7 +29,7 @@ export interface OpenTable extends Subject, Upkeep {
   encoder: RowEncoder;
   gate: ErasureGate | undefined;
   /** Undefined where no record can be skipped. */
-  fingerprint: Fingerprinter | undefined;
+  fingerprinter: Fingerprinter | undefined;
   /** Statements for the indexes of a new history, which a first load makes last. */
   historyIndexes: Sql[];
   start: Start;
@@ -101,6 +102,6 @@ export async function openTable(
     declaration,
     keyWidened: evolution.keyWidenings.length > 0,
     encoder: new RowEncoder(table, declaration, settings, times),
-    fingerprint: skips ? await fingerprinter(context) : undefined,
+    fingerprinter: skips ? Fingerprinter.of(context) : undefined,
   };
 }

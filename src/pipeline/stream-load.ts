@@ -95,7 +95,7 @@ export class StreamLoad {
         for (const reject of rejects) await storeReject(db, open.entry, run.number, reject);
       });
     }
-    if (open.fingerprint && !this.#writer.hasFingerprints && this.skipping.pays) {
+    if (open.fingerprinter && !this.#writer.hasFingerprints && this.skipping.pays) {
       await this.#writer.startFingerprints(open);
     }
     if (batch.rows.length === 0) await this.refresh.saveLearnt(open.table);

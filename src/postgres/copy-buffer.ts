@@ -94,9 +94,16 @@ export class CopyBuffer {
 
   /** `value` must be a safe integer. */
   int64Field(value: number): void {
-    const at = this.claimField(8);
-    this.view.setInt32(at, Math.floor(value / 2 ** 32));
-    this.view.setUint32(at + 4, value >>> 0);
+    this.halvesField(Math.floor(value / 2 ** 32), value | 0);
+  }
+
+  /** A bigint, from its upper and lower 32 bits. */
+  halvesField(high: number, low: number): void {
+    const at = this.claim(12);
+    const { view } = this;
+    view.setInt32(at, 8);
+    view.setInt32(at + 4, high);
+    view.setInt32(at + 8, low);
   }
 
   bigIntField(value: bigint): void {
@@ -110,10 +117,16 @@ export class CopyBuffer {
   }
 
   #appendShort(source: DataView, start: number, end: number): void {
-    let at = this.claim(end - start);
+    const shift = this.claim(end - start) - start;
     const { view } = this;
-    for (; start + 4 <= end; start += 4, at += 4) view.setInt32(at, source.getInt32(start, true), true);
-    while (start < end) view.setUint8(at++, source.getUint8(start++));
+    const last = end - 4;
+    if (start > last) {
+      for (; start < end; start++) view.setUint8(start + shift, source.getUint8(start));
+      return;
+    }
+    for (; start < last; start += 4) view.setInt32(start + shift, source.getInt32(start, true), true);
+    // The last four bytes overlap those before them, which spares a loop over what is left.
+    view.setInt32(last + shift, source.getInt32(last, true), true);
   }
 
   #appendLong(source: Buffer, start: number, end: number): void {

@@ -4,6 +4,7 @@ import { recordDeletes } from '../history/versions.js';
 import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { checksum, hashOfKey } from '../tables/checksum.js';
 import { Fingerprints } from '../tables/fingerprints.js';
 import { KeptByPolicy, rowSecurity } from '../tables/row-security.js';
 import {
@@ -77,6 +78,16 @@ async function siftSuspects({ session }: Database, table: Table, keys: WorkTable
   return inserted!.count - cleared!.count;
 }
 
+/** Whether the run sent one record for each live row, and no others. */
+async function carriedAll({ session }: Database, table: Table, sent: SeenKeys): Promise<boolean> {
+  await sent.unpack(table);
+  const [rows, records] = await session.script([
+    checksum(hashOfKey(table, stored), sql`${table.ref} AS stored WHERE ${isLive(table)}`),
+    checksum(hashOfKey(table, seen), sql`${sent.records} AS seen`),
+  ]);
+  return rows!.rows[0]!.sum === records!.rows[0]!.sum;
+}
+
 /** `liveNow` spares a count of the live rows. */
 export async function findMissing(db: Database, search: Search, sent: SeenKeys, liveNow: number | undefined) {
   const { table, history, scope } = search;
@@ -106,6 +117,7 @@ export async function findMissing(db: Database, search: Search, sent: SeenKeys, 
   db.session.defer(...keys.create(valueColumns(table.key)));
   let count: number;
   if (scope.length === 0 && suspects) count = await siftSuspects(db, table, keys, suspects, seenKeys);
+  else if (table.canonicalKey && sent.count === liveNow && (await carriedAll(db, table, sent))) count = 0;
   else if (scope.length === 0 && liveKeys) count = await collect(sql`${liveKeys} AS live`, slotted('live'), sql`true`);
   else count = await collect(sql`${table.ref} AS stored`, stored, isLive(table));
   const closesVersions = history && history.mode !== 'ignore' && scope.every((column) => table.data.includes(column));

@@ -48,6 +48,11 @@ export class SeenKeys {
     this.#aside = new WorkTable(db, table, 'skipped');
   }
 
+  /** Of records, with those whose keys are set aside. */
+  get count(): number {
+    return this.#packs.reduce((sum, keys) => sum + keys, this.#sent);
+  }
+
   create({ key }: Table): Sql[] {
     return this.work.create([...wireColumns(key), sql`added boolean`]);
   }

@@ -11,7 +11,9 @@ export interface BatchRow {
   isDelete: boolean;
   /** A bit for each column that keeps its stored value. */
   omitted: Buffer | undefined;
-  fingerprint: bigint | undefined;
+  hasFingerprint: boolean;
+  fingerprintHigh: number;
+  fingerprintLow: number;
   /** Its place among the stream's records in this run. */
   ordinal: number;
   /** For the case that Postgres refuses the row. */

@@ -1,49 +1,58 @@
-const LOAD_FACTOR = 0.8;
+const LOAD_FACTOR = 0.85;
 const HASH_RANGE = 2 ** 30;
+/** A slot of the index has an entry's number, from 1, and above it the last bits of its key's hash. */
+const NUMBER_BITS = 24;
+const NUMBER_MASK = 2 ** NUMBER_BITS - 1;
 /** Past this many, naming the fingerprints to Postgres costs more than it saves. */
 const MAX_UNMATCHED = 500_000;
-/** Fingerprints are placed this many at a time. */
+/** Fingerprints are indexed this many at a time. */
 const GROUP = 32;
 /** Without these, a fingerprint is a safe integer. */
 export const CUT_BITS = 11;
 /** Even in a small table, a thousand records come before the set is read. */
 const MIN_DIVISOR = 2 ** 17;
 const SIEVE_MASK = 2 ** 22 - 1;
+const NONE = -1;
 
-const cut = (high: number, low: number) => high * 2 ** (32 - CUT_BITS) + (low >>> CUT_BITS);
 const hasBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! & (1 << (index & 7))) !== 0;
 const setBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! |= 1 << (index & 7));
 const bitsFor = (count: number) => new Uint8Array((count >> 3) + 1);
 
 /**
- * The fingerprints of a table's rows, in ten bytes each. A fingerprint is placed by its key's hash, so a record is
- * only ever compared with the few that are near its own key's.
+ * The fingerprints of a table's rows, in 13 bytes each. Each is bound to its key, by XOR with the key's hash.
+ * They are kept in the table's order, which is mostly the tap's, so a record is first compared with the one after the
+ * last match. That spares it the index, whose wait for memory would take a third of its time.
  */
 export class FingerprintSet {
-  readonly #slots: number;
-  /** Two halves of a fingerprint in each slot; zeros where it is free. */
+  readonly capacity: number;
+  /** The two halves of each entry. */
   readonly #halves: Int32Array;
+  /** Placed by the key's hash; zero where a slot is free. */
+  readonly #index: Int32Array;
   /** A key whose row may have changed since the set was read has a bit in both. So have a few others, by chance. */
   readonly #outdatedHomes: Uint8Array;
   readonly #outdatedRests: Uint8Array;
   readonly #divisor: number;
-  /** A bit for each slot whose fingerprint a record has matched. */
+  /** A bit for each entry that a record has matched. */
   readonly #matched: Uint8Array;
-  /** For each fingerprint that is yet to be placed: its home, its halves, and what its home held. */
-  readonly #waiting = new Int32Array(GROUP * 4);
+  /** For each entry that is yet to be indexed: its home, its slot's value, and what its home held. */
+  readonly #waiting = new Int32Array(GROUP * 3);
   #added = 0;
+  #next = 0;
 
   /** `liveRows`: how many the table had when the fingerprints were read. */
   constructor(
-    readonly capacity: number,
+    capacity: number,
     readonly liveRows: number,
   ) {
-    this.#slots = Math.ceil(capacity / LOAD_FACTOR) + 1;
-    this.#halves = new Int32Array(this.#slots * 2);
-    this.#outdatedHomes = bitsFor(this.#slots);
-    this.#divisor = Math.max(this.#slots, MIN_DIVISOR);
+    this.capacity = Math.min(capacity, NUMBER_MASK);
+    const slots = Math.ceil(this.capacity / LOAD_FACTOR) + 1;
+    this.#halves = new Int32Array(this.capacity * 2);
+    this.#index = new Int32Array(slots);
+    this.#outdatedHomes = bitsFor(slots);
+    this.#divisor = Math.max(slots, MIN_DIVISOR);
     this.#outdatedRests = bitsFor(this.#divisor);
-    this.#matched = bitsFor(this.#slots);
+    this.#matched = bitsFor(this.capacity);
   }
 
   /** Every live row has its fingerprint here. */
@@ -54,10 +63,12 @@ export class FingerprintSet {
   /** One that does not fit is left out, which only costs its record a trip to the database. */
   add(shortKeyHash: number, high: number, low: number): void {
     if (this.#added === this.capacity) return;
-    const at = (this.#added++ % GROUP) * 4;
+    const entry = this.#added++;
+    this.#halves[entry * 2] = high;
+    this.#halves[entry * 2 + 1] = low ^ shortKeyHash;
+    const at = (entry % GROUP) * 3;
     this.#waiting[at] = this.#home(shortKeyHash);
-    this.#waiting[at + 1] = high;
-    this.#waiting[at + 2] = low;
+    this.#waiting[at + 1] = (shortKeyHash << NUMBER_BITS) | (entry + 1);
     if (this.#added % GROUP === 0) this.#place(GROUP);
   }
 
@@ -70,22 +81,24 @@ export class FingerprintSet {
   match(shortKeyHash: number, high: number, low: number): boolean {
     const home = this.#home(shortKeyHash);
     if (hasBit(this.#outdatedHomes, home) && hasBit(this.#outdatedRests, shortKeyHash % this.#divisor)) return false;
-    const at = this.#find(home, high, low);
-    if ((this.#halves[at]! | this.#halves[at + 1]!) === 0) return false;
-    setBit(this.#matched, at >> 1);
+    const bound = low ^ shortKeyHash;
+    const isNext = this.#next < this.#added && this.#holds(this.#next, high, bound);
+    const entry = isNext ? this.#next : this.#find(home, shortKeyHash, high, bound);
+    if (entry === NONE) return false;
+    setBit(this.#matched, entry);
+    this.#next = entry + 1;
     return true;
   }
 
   /**
-   * The fingerprints that no record matched, less their last CUT_BITS. Every row that the run did not carry has one of
-   * them, and no row whose record was skipped. Undefined if either is not sure, or they are too many.
+   * The bound fingerprints that no record matched, less their last CUT_BITS. Every row that the run did not carry has
+   * one of them, and no row whose record was skipped. Undefined if either is not sure, or they are too many.
    */
   unmatched(): number[] | undefined {
-    if (!this.isWhole) return undefined;
-    const found = new Set<number>();
-    const sieve = bitsFor(SIEVE_MASK);
-    if (!this.#gatherUnmatched(found, sieve) || this.#matchedAny(found, sieve)) return undefined;
-    return [...found];
+    const entries = this.isWhole ? this.#unmatchedEntries() : undefined;
+    if (!entries) return undefined;
+    const found = Array.from(entries, (entry) => this.#cut(entry));
+    return this.#matchedAny(entries, new Set(found)) ? undefined : found;
   }
 
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */
@@ -95,48 +108,58 @@ export class FingerprintSet {
   }
 
   #home(shortKeyHash: number): number {
-    return ((shortKeyHash / HASH_RANGE) * this.#slots) | 0;
+    return ((shortKeyHash / HASH_RANGE) * this.#index.length) | 0;
   }
 
-  #gatherUnmatched(found: Set<number>, sieve: Uint8Array): boolean {
-    const [halves, matched] = [this.#halves, this.#matched];
-    for (let at = 0; at < halves.length && found.size <= MAX_UNMATCHED; at += 2) {
-      // One test, since which slots are free is more than the processor can guess.
-      const isMatched = (matched[at >> 4]! >> ((at >> 1) & 7)) & 1;
-      if (((halves[at]! | halves[at + 1]!) & (isMatched - 1)) === 0) continue;
-      found.add(cut(halves[at]!, halves[at + 1]!));
-      setBit(sieve, halves[at]! & SIEVE_MASK);
+  #holds(entry: number, high: number, bound: number): boolean {
+    return this.#halves[entry * 2] === high && this.#halves[entry * 2 + 1] === bound;
+  }
+
+  #cut(entry: number): number {
+    return this.#halves[entry * 2]! * 2 ** (32 - CUT_BITS) + (this.#halves[entry * 2 + 1]! >>> CUT_BITS);
+  }
+
+  #unmatchedEntries(): Int32Array | undefined {
+    const [matched, added] = [this.#matched, this.#added];
+    const entries = new Int32Array(Math.min(added, MAX_UNMATCHED));
+    let count = 0;
+    for (let entry = 0; entry < added; entry++) {
+      if (hasBit(matched, entry)) continue;
+      if (count === MAX_UNMATCHED) return undefined;
+      entries[count++] = entry;
     }
-    return found.size <= MAX_UNMATCHED;
+    return entries.subarray(0, count);
   }
 
-  #matchedAny(found: Set<number>, sieve: Uint8Array): boolean {
-    const halves = this.#halves;
-    for (let at = 0; at < halves.length; at += 2) {
-      const mayBe = hasBit(sieve, halves[at]! & SIEVE_MASK) && hasBit(this.#matched, at >> 1);
-      if (mayBe && found.has(cut(halves[at]!, halves[at + 1]!))) return true;
+  #matchedAny(entries: Int32Array, found: Set<number>): boolean {
+    const [halves, matched, added] = [this.#halves, this.#matched, this.#added];
+    const sieve = bitsFor(SIEVE_MASK);
+    for (const entry of entries) setBit(sieve, halves[entry * 2]! & SIEVE_MASK);
+    for (let entry = 0; entry < added; entry++) {
+      const mayBe = hasBit(sieve, halves[entry * 2]! & SIEVE_MASK) && hasBit(matched, entry);
+      if (mayBe && found.has(this.#cut(entry))) return true;
     }
     return false;
   }
 
   #place(count: number): void {
-    const [halves, waiting] = [this.#halves, this.#waiting];
+    const [index, waiting] = [this.#index, this.#waiting];
     // Homes are far apart in memory. In this loop the processor fetches many at once, and the next finds them cached.
-    for (let at = 0; at < count * 4; at += 4) waiting[at + 3] = halves[waiting[at]! * 2]!;
-    for (let at = 0; at < count * 4; at += 4) {
-      const free = this.#find(waiting[at]!, waiting[at + 1]!, waiting[at + 2]!);
-      halves[free] = waiting[at + 1]!;
-      halves[free + 1] = waiting[at + 2]!;
+    for (let at = 0; at < count * 3; at += 3) waiting[at + 2] = index[waiting[at]!]!;
+    for (let at = 0; at < count * 3; at += 3) {
+      let slot = waiting[at]!;
+      while (index[slot] !== 0) slot = slot + 1 === index.length ? 0 : slot + 1;
+      index[slot] = waiting[at + 1]!;
     }
   }
 
-  /** Where the fingerprint is, or else the free slot where it would go. */
-  #find(home: number, high: number, low: number): number {
-    const halves = this.#halves;
-    let at = home * 2;
-    while ((halves[at]! | halves[at + 1]!) !== 0 && (halves[at] !== high || halves[at + 1] !== low)) {
-      at = at + 2 === halves.length ? 0 : at + 2;
+  #find(home: number, shortKeyHash: number, high: number, bound: number): number {
+    const index = this.#index;
+    const tag = shortKeyHash << NUMBER_BITS;
+    for (let slot = home; index[slot] !== 0; slot = slot + 1 === index.length ? 0 : slot + 1) {
+      const entry = (index[slot]! ^ tag) - 1;
+      if (entry >>> NUMBER_BITS === 0 && this.#holds(entry, high, bound)) return entry;
     }
-    return at;
+    return NONE;
   }
 }

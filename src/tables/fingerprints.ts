@@ -1,48 +1,26 @@
 // A fingerprint is a 64-bit hash of the bytes of the record that last wrote a row. A record with the same one is
 // skipped unread. They are a cache: without them a load gives the same tables, more slowly.
-import xxhash from 'xxhash-wasm';
-import { partOf } from '../common/byte-views.js';
 import { IS_AUTOVACUUM_PAUSED, pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
+import { checksum, hashOf, hashOfKey } from './checksum.js';
 import { CUT_BITS, FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
 import type { Round } from './merge.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
 import { WorkTable, valueColumns } from './work-tables.js';
 
-export type Fingerprinter = (bytes: Buffer, start: number, end: number) => bigint;
-
-let hasher: ReturnType<typeof xxhash> | undefined;
-
-/** `context` is all else that decides which row a record becomes: the SCHEMA, the settings and the table. */
-export async function fingerprinter(context: string): Promise<Fingerprinter> {
-  const library = await (hasher ??= xxhash());
-  const seed = library.h64(context);
-  return (bytes, start, end) => library.h64Raw(partOf(bytes, start, end), seed);
-}
-
-/** A field count, then an integer and a bigint, each after its size. */
-const ROW_BYTES = 22;
-const [KEY_HASH_AT, FINGERPRINT_AT] = [6, 14];
+/** A key's hash and a fingerprint, as they are read. */
+const ENTRY_BYTES = 12;
+const PAGES_IN_A_PACK = 128;
+/** In binary COPY, a header comes with the first row, and a field count and a size before each row's value. */
+const [HEADER_BYTES, VALUE_AT] = [19, 6];
 
 /** Buffer's own method spends twice as long on checking its argument. */
 const int32At = (bytes: Buffer, at: number) =>
   (bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!;
-
-/** Any type can be hashed as an array of one. These spare the commonest keys that. */
-const HASH_FUNCTIONS = new Map([
-  ['bigint', 'hashint8extended'],
-  ['text', 'hashtextextended'],
-  ['uuid', 'uuid_hash_extended'],
-]);
-
-function hashOf(value: Sql, type: string, seed: Sql): Sql {
-  const own = HASH_FUNCTIONS.get(type);
-  return own ? sql`${sql.raw(own)}(${value}, ${seed})` : sql`hash_array_extended(ARRAY[${value}], ${seed})`;
-}
 
 const [print, stored] = [slotted('print'), named('stored')];
 
@@ -101,13 +79,13 @@ export class Fingerprints {
   /** For rows that were copied straight into the table. */
   copy(batch: Batch): Sql {
     const fields = this.table.key.length + 3;
-    const payload = payloadOf(batch, (out, { start, keyEnd, keyHash, fingerprint }) => {
-      if (fingerprint === undefined) return;
+    const payload = payloadOf(batch, (out, row) => {
+      if (!row.hasFingerprint) return;
       out.startRow(fields);
-      out.appendFrom(batch.buffer, start + FIELDS_OFFSET, keyEnd);
-      out.int32Field(shortHash(keyHash));
+      out.appendFrom(batch.buffer, row.start + FIELDS_OFFSET, row.keyEnd);
+      out.int32Field(shortHash(row.keyHash));
       out.nullField();
-      out.bigIntField(fingerprint);
+      out.halvesField(row.fingerprintHigh, row.fingerprintLow);
     });
     return copyInto(this.work.ref, payload);
   }
@@ -145,7 +123,7 @@ export class Fingerprints {
     const list = sql`${`{${unmatched.join()}}`}::bigint[]`;
     return sql`(
       SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
-      WHERE fingerprint >> ${CUT_BITS} = ANY (${this.db.hashesArrays ? list : sql`SELECT unnest(${list})`}))`;
+      WHERE (fingerprint # key_hash) >> ${CUT_BITS} = ANY (${this.db.hashesArrays ? list : sql`SELECT unnest(${list})`}))`;
   }
 
   /** Removes those whose row is gone, deleted or written since, and counts what is left. */
@@ -153,17 +131,11 @@ export class Fingerprints {
     const { db, table, work } = this;
     const isLive = sql`${stored(table.deletedAt)} IS NULL`;
     const rowXmin = sql`coalesce(print.row_xmin, print.xmin)`;
-    const checksum = (side: Side, xmin: Sql) => {
-      const hash = table.key.reduce(
-        (seed, column) => hashOf(side(column), column.codec.valueType, seed),
-        hashOf(xmin, 'xid', sql`0`),
-      );
-      return sql`SELECT count(*), sum(${hash})::text`;
-    };
-    // As a rule there are none, and two scans show that in a fifth of the time of a join.
+    const hash = (side: Side, xmin: Sql) => hashOfKey(table, side, hashOf(xmin, 'xid', sql`0`));
+    // As a rule there are none.
     const [rows, prints] = await db.session.script([
-      sql`${checksum(stored, sql`stored.xmin`)} FROM ${table.ref} AS stored WHERE ${isLive}`,
-      sql`${checksum(print, rowXmin)} FROM ${work.ref} AS print`,
+      checksum(hash(stored, sql`stored.xmin`), sql`${table.ref} AS stored WHERE ${isLive}`),
+      checksum(hash(print, rowXmin), sql`${work.ref} AS print`),
     ]);
     const { count, sum } = prints!.rows[0] as { count: number; sum: string | null };
     const liveRows = rows!.rows[0]!.count as number;
@@ -179,15 +151,28 @@ export class Fingerprints {
   async read(grant: (wanted: number) => number): Promise<FingerprintSet> {
     const { fingerprints, liveRows } = await this.prune();
     const set = new FingerprintSet(grant(fingerprints), liveRows);
-    const all = sql`COPY (SELECT key_hash, fingerprint FROM ${this.work.ref}) TO STDOUT (FORMAT binary)`;
-    await this.db.session.copyOut(all, (bytes) => {
-      // The format's header comes with the first row. The trailer is shorter than a row, even with the header.
-      const at = bytes.length - ROW_BYTES;
-      if (at < 0) return;
-      const high = int32At(bytes, at + FINGERPRINT_AT);
-      set.add(int32At(bytes, at + KEY_HASH_AT), high, int32At(bytes, at + FINGERPRINT_AT + 4));
+    let start = HEADER_BYTES + VALUE_AT;
+    await this.db.session.copyOut(sql`COPY (${this.#packs()}) TO STDOUT (FORMAT binary)`, (bytes) => {
+      for (let at = start; at + ENTRY_BYTES <= bytes.length; at += ENTRY_BYTES) {
+        set.add(int32At(bytes, at), int32At(bytes, at + 4), int32At(bytes, at + 8));
+      }
+      start = VALUE_AT;
     });
     set.seal();
     return set;
+  }
+
+  /** A query whose rows each hold the entries of some pages. One for each entry takes pg longer than it takes Postgres. */
+  #packs(): Sql {
+    const { ref } = this.work;
+    const entry = sql`int4send(key_hash) || int8send(fingerprint)`;
+    if (!this.db.scansRanges || this.#isOnCitus) return sql`SELECT ${entry} FROM ${ref}`;
+    const pages = sql`pg_relation_size(${ref.inlined()}) / current_setting('block_size')::integer`;
+    const startOf = (page: Sql) => sql`format('(%s,0)', ${page})::tid`;
+    return sql`
+      SELECT (
+        SELECT string_agg(${entry}, '') FROM ${ref}
+        WHERE ctid >= ${startOf(sql`page`)} AND ctid < ${startOf(sql`page + ${PAGES_IN_A_PACK}`)})
+      FROM generate_series(0, ${pages}, ${PAGES_IN_A_PACK}) AS page`;
   }
 }

@@ -135,7 +135,20 @@ export class RowEncoder {
 
     const keyHash = this.key.hash(out, start + FIELDS_OFFSET);
     const end = out.length;
-    return { start, keyEnd, dataEnd, end, keyHash, isDelete, omitted, fingerprint: undefined, ordinal: 0, origin };
+    return {
+      start,
+      keyEnd,
+      dataEnd,
+      end,
+      keyHash,
+      isDelete,
+      omitted,
+      hasFingerprint: false,
+      fingerprintHigh: 0,
+      fingerprintLow: 0,
+      ordinal: 0,
+      origin,
+    };
   }
 
   /** Apart from the loop over the fields, which a closure in it would slow down. */

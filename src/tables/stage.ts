@@ -37,8 +37,8 @@ export async function stageRows(db: Database, table: Table, columns: Column[], b
     if (row.omitted) out.bytesField(row.omitted);
     else out.nullField();
     out.int64Field(row.keyHash);
-    if (row.fingerprint === undefined) out.nullField();
-    else out.bigIntField(row.fingerprint);
+    if (row.hasFingerprint) out.halvesField(row.fingerprintHigh, row.fingerprintLow);
+    else out.nullField();
   });
   db.session.defer(copyInto(stage.ref, payload));
   const rounds = 'count' in batch ? (table.canonicalKey ? batch.count : await renumberRounds(db, table, stage)) : 1;

@@ -2,13 +2,14 @@ import fc from 'fast-check';
 import { CUT_BITS, FingerprintSet } from '../../src/tables/fingerprint-set.js';
 
 const halves = (fingerprint) => [fingerprint >> 32n, fingerprint].map((half) => Number(BigInt.asIntN(32, half)));
-const cut = ({ fingerprint }) => Number(fingerprint >> BigInt(CUT_BITS));
+const cut = ({ key, fingerprint }) => Number((fingerprint ^ BigInt(key)) >> BigInt(CUT_BITS));
 
 const rows = fc.uniqueArray(
   fc.record({
     key: fc.nat(2 ** 30 - 1),
-    fingerprint: fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n).filter(Boolean),
+    fingerprint: fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n),
     sent: fc.boolean(),
+    place: fc.nat(2),
   }),
   { selector: cut, maxLength: 200, size: 'max' },
 );
@@ -20,15 +21,21 @@ function setOf(stored, capacity = stored.length) {
   return set;
 }
 
-test('every stored fingerprint matches, and exactly the others are left', () => {
+test('every stored fingerprint matches, in any order, and exactly the others are left', () => {
   const holds = fc.property(rows, (stored) => {
     const set = setOf(stored);
-    const sent = stored.filter((row) => row.sent);
+    const sent = stored.filter((row) => row.sent).sort((a, b) => a.place - b.place);
 
     expect(sent.filter(({ key, fingerprint }) => !set.match(key, ...halves(fingerprint)))).toStrictEqual([]);
     expect(new Set(set.unmatched())).toStrictEqual(new Set(stored.filter((row) => !row.sent).map(cut)));
   });
   fc.assert(holds, { seed: 6 });
+});
+
+test('the fingerprint that is next in order does not match under another key', () => {
+  const set = setOf([{ key: 1, fingerprint: 7n }]);
+
+  expect([2, 1].map((key) => set.match(key, 0, 7))).toStrictEqual([false, true]);
 });
 
 test('a set that had no room for every row does not say which are left', () => {

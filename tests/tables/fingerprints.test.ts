@@ -140,10 +140,11 @@ describe('records', () => {
 describe('a refresh that skips records', () => {
   const [kept, changed, refused, gone] = [1, 2, 3, 4].map((id) => ({ id, name: `row ${id}` }));
   const stamped = (row) => ({ ...row, _sdc_deleted_at: TUESDAY });
+  const { unmatched } = FingerprintSet.prototype;
   const narrowings = jest.spyOn(FingerprintSet.prototype, 'unmatched');
   const wasNarrowed = () => narrowings.mock.results.at(-1)?.value !== undefined;
   const narrows = !onCitus;
-  beforeEach(() => narrowings.mockClear());
+  beforeEach(() => narrowings.mockClear().mockImplementation(unmatched));
 
   test('stamps the missing row, and none that came changed, unchanged or as a reject', async () => {
     const { load, stored } = await loadedTable([kept, changed, refused, gone], {
@@ -173,7 +174,7 @@ describe('a refresh that skips records', () => {
     const { target, load, stored } = await loadedTable([kept, gone]);
     await target.sql(`
       UPDATE ${FINGERPRINTS} SET row_xmin = coalesce(row_xmin, xmin),
-        fingerprint = (SELECT fingerprint FROM ${FINGERPRINTS} WHERE c0 = 1) WHERE c0 = 4`);
+        fingerprint = key_hash # (SELECT fingerprint # key_hash FROM ${FINGERPRINTS} WHERE c0 = 1) WHERE c0 = 4`);
 
     expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
     expect(wasNarrowed()).toBe(false);
@@ -208,6 +209,27 @@ describe('a refresh that skips records', () => {
 
     expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
     expect(await target.sql('SELECT id FROM users__history WHERE _sdc_valid_to IS NOT NULL')).toStrictEqual([['4']]);
+  });
+
+  test.each([
+    ['integer', integer, 2 ** 32 + 4, 5],
+    ['number', number, -5, 5],
+  ])('stamps a missing row whose %s key Postgres hashes like one that came twice', async (_, type, twice, missing) => {
+    const from = stream('users', { id: type, name: text });
+    const [first, second] = [twice, missing].map((id) => ({ id, name: 'Ann' }));
+    const { load, stored } = await loadedTable([first, second], { from });
+    // As in a table with too many changes to name them.
+    narrowings.mockReturnValue(undefined);
+
+    expect(await load([first, second], { version: 1 })).toMatchObject({ skipped: true, deleted: 0 });
+    expect(await load([first, first], { version: 2, at: FRIDAY })).toMatchObject({ skipped: true, deleted: 1 });
+    const rows = (await stored()).map((row) => [Number(row.id), row._sdc_deleted_at]);
+    expect(new Map(rows)).toStrictEqual(
+      new Map([
+        [twice, null],
+        [missing, FRIDAY],
+      ]),
+    );
   });
 
   test('takes a skipped row out of a hold', async () => {
@@ -301,6 +323,15 @@ describe('changes by hand', () => {
     expect(await stored()).toStrictEqual([live(ann), live(bob)]);
     expect(await load([ann, bob])).toMatchObject({ skipped: true, unchanged: 1102 });
   });
+});
+
+test('the fingerprints of many pages are all read, past pages that are empty', async () => {
+  const { target, load } = await loadedTable(span(10_001, 40_000).map((id) => ({ id, name: 'filler' })));
+  await target.sql('DELETE FROM users WHERE id BETWEEN 10001 AND 30000');
+  const rest = span(30_001, 40_000).map((id) => ({ id, name: 'filler' }));
+
+  expect(await load(rest, { version: 1 })).toMatchObject({ unchanged: 11_100, deleted: 0 });
+  expect(lookUps.mock.results.filter(({ value }) => value).length).toBeGreaterThan(11_090);
 });
 
 test('a first load leaves autovacuum on for its fingerprints', async () => {
