@@ -33,6 +33,7 @@ export interface OpenTable extends Subject, Upkeep {
   /** Statements for the indexes of a new history, which a first load makes last. */
   historyIndexes: Sql[];
   start: Start;
+  created: boolean;
   keyWidened: boolean;
 }
 
@@ -100,6 +101,7 @@ export async function openTable(
   return {
     ...opened,
     declaration,
+    created: evolution.created,
     keyWidened: evolution.keyWidenings.length > 0,
     encoder: new RowEncoder(table, declaration, settings, times),
     fingerprinter: skips ? Fingerprinter.of(context) : undefined,

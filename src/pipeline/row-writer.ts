@@ -1,6 +1,6 @@
 // Writes a stream's rows, and their history, by the cheapest way that is right for the table.
 import type { StreamSettings } from '../config/types.js';
-import { canCopyVersions, copyFirstVersions } from '../history/first-versions.js';
+import { FirstVersions, canCopyVersions } from '../history/first-versions.js';
 import { createLateRecords, keepLateRecords, lateRecords, stageLastWords } from '../history/late-records.js';
 import { MovedKeys } from '../history/moved-keys.js';
 import { versioning, writeVersions } from '../history/versioning.js';
@@ -27,6 +27,7 @@ export class RowWriter {
   #copies: boolean;
   /** A wrong guess costs a batch, so a run makes only one. */
   #expectsUpdates: boolean | 'never' = false;
+  readonly #firstVersions: FirstVersions;
   #indexesToMake: Sql[] = [];
   #late: WorkTable | undefined;
   /** Not kept if the table was empty, since this run then stored all that it has. */
@@ -37,8 +38,9 @@ export class RowWriter {
     readonly settings: StreamSettings,
     readonly refresh: Refresh,
     readonly summary: StreamSummary,
-    { table, start }: OpenTable,
+    { table, start, created }: OpenTable,
   ) {
+    this.#firstVersions = new FirstVersions(context.db, created);
     this.#copies = table.appended || start.empty;
   }
 
@@ -178,11 +180,11 @@ export class RowWriter {
     return records;
   }
 
-  #copy({ table, encoder, history, mark }: OpenTable, batch: Batch): MergeResult {
+  async #copy({ table, encoder, history, mark }: OpenTable, batch: Batch): Promise<MergeResult> {
     const { db, run } = this.context;
     db.session.defer(copyRows(table, encoder.columns, batch));
-    if (history) db.session.defer(copyFirstVersions(history, { ...run, mark }, batch));
     if (this.hasFingerprints) db.session.defer(new Fingerprints(db, table).copy(batch));
+    if (history) await this.#firstVersions.write(history, { ...run, mark }, batch);
     return allInserted(batch);
   }
 

@@ -117,3 +117,7 @@ export async function readRelation(db: Database, name: { schema: string; name: s
 
 export const findColumn = (relation: Relation | undefined, name: string) =>
   relation?.columns.find((column) => column.name === name);
+
+/** The size of a table's own file. */
+export const pagesIn = (table: Sql): Sql =>
+  sql`(pg_relation_size(${table.inlined()}) / current_setting('block_size')::integer)`;

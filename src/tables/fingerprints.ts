@@ -1,6 +1,7 @@
 // A fingerprint is a 64-bit hash of the bytes of the record that last wrote a row. A record with the same one is
 // skipped unread. They are a cache: without them a load gives the same tables, more slowly.
 import { IS_AUTOVACUUM_PAUSED, pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
+import { pagesIn } from '../postgres/catalog.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
@@ -167,12 +168,11 @@ export class Fingerprints {
     const { ref } = this.work;
     const entry = sql`int4send(key_hash) || int8send(fingerprint)`;
     if (!this.db.scansRanges || this.#isOnCitus) return sql`SELECT ${entry} FROM ${ref}`;
-    const pages = sql`pg_relation_size(${ref.inlined()}) / current_setting('block_size')::integer`;
     const startOf = (page: Sql) => sql`format('(%s,0)', ${page})::tid`;
     return sql`
       SELECT (
         SELECT string_agg(${entry}, '') FROM ${ref}
         WHERE ctid >= ${startOf(sql`page`)} AND ctid < ${startOf(sql`page + ${PAGES_IN_A_PACK}`)})
-      FROM generate_series(0, ${pages}, ${PAGES_IN_A_PACK}) AS page`;
+      FROM generate_series(0, ${pagesIn(ref)}, ${PAGES_IN_A_PACK}) AS page`;
   }
 }
