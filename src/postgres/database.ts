@@ -19,14 +19,12 @@ export interface Database {
   hasBookkeeping: boolean;
   hasCitus: boolean;
   allowsTemporaryTables: boolean;
-  /** `= ANY` of a constant is a look-up, and not a search. */
-  hashesArrays: boolean;
   /** A range of `ctid`s is read without a scan of the whole table. */
   scansRanges: boolean;
   lockTimeoutSeconds: number;
 }
 
-type Abilities = Pick<Database, 'hasCitus' | 'allowsTemporaryTables' | 'hashesArrays' | 'scansRanges'>;
+type Abilities = Pick<Database, 'hasCitus' | 'allowsTemporaryTables' | 'scansRanges'>;
 
 interface OpenOptions {
   log: Log;
@@ -38,9 +36,8 @@ async function open(session: Session, settings: Settings, { log, access }: OpenO
   const { rows } = await session.query<Abilities>(sql`
     SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
            has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables",
-           version >= 140000 AS "hashesArrays",
-           version >= 140000 AND current_setting('enable_tidscan')::boolean AS "scansRanges"
-    FROM CAST(current_setting('server_version_num') AS integer) AS version`);
+           current_setting('server_version_num')::integer >= 140000
+             AND current_setting('enable_tidscan')::boolean AS "scansRanges"`);
   const meta = (name: string) => sql.id(metadataSchema, name);
   const db = { session, log, metadataSchema, meta, lockTimeoutSeconds, hasBookkeeping: true, ...rows[0]! };
   if (db.hasCitus) session.isolateDdl();

@@ -5,7 +5,7 @@ import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { checksum, hashOfKey } from '../tables/checksum.js';
-import { Fingerprints } from '../tables/fingerprints.js';
+import { Fingerprints, type Suspects } from '../tables/fingerprints.js';
 import { KeptByPolicy, rowSecurity } from '../tables/row-security.js';
 import {
   type Column,
@@ -44,8 +44,8 @@ export interface Missing {
 
 /** What reading the table's fingerprints showed, if the run did. It only saves time. */
 export interface Census {
-  /** Keys of live rows, as slots. Every missing row is among them, and no row whose key was set aside. */
-  suspects?: Sql;
+  /** Keys of live rows. Every missing row is among them, and no row whose key was set aside. */
+  suspects?: Suspects;
   /** With too many suspects to name: a table that has those slots for every live row, and is quicker to scan. */
   liveKeys?: Sql;
   /** The rows that were live before the run. Void if a record deleted any. */
@@ -62,18 +62,22 @@ export interface Search {
 }
 
 /** With no statistics on the seen keys, the planner would sort them all, which takes twice as long. */
-const byHashing = (join: Sql) => [
+const byHashing = (...joins: Sql[]) => [
   sql`SET LOCAL enable_mergejoin = off`,
-  join,
+  ...joins,
   sql`SET LOCAL enable_mergejoin TO DEFAULT`,
 ];
 
 /** An anti-join would hash every key that was seen. This hashes the few suspects instead. */
-async function siftSuspects({ session }: Database, table: Table, keys: WorkTable, suspects: Sql, seenKeys: Sql) {
+async function siftSuspects({ session }: Database, table: Table, keys: WorkTable, suspects: Suspects, seenKeys: Sql) {
   const wasSeen = sameKey(table, seen, slotted('suspect'));
-  const [inserted, , cleared] = await session.script([
-    sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects} AS suspect`,
-    ...byHashing(sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`),
+  session.defer(...suspects.before);
+  const [, inserted, cleared] = await session.script([
+    ...byHashing(
+      sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects.keys} AS suspect`,
+      sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`,
+    ),
+    suspects.after,
   ]);
   return inserted!.count - cleared!.count;
 }

@@ -7,11 +7,8 @@ const NUMBER_MASK = 2 ** NUMBER_BITS - 1;
 const MAX_UNMATCHED = 500_000;
 /** Fingerprints are indexed this many at a time. */
 const GROUP = 32;
-/** Without these, a fingerprint is a safe integer. */
-export const CUT_BITS = 11;
 /** Even in a small table, a thousand records come before the set is read. */
 const MIN_DIVISOR = 2 ** 17;
-const SIEVE_MASK = 2 ** 22 - 1;
 const NONE = -1;
 
 const hasBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! & (1 << (index & 7))) !== 0;
@@ -91,14 +88,13 @@ export class FingerprintSet {
   }
 
   /**
-   * The bound fingerprints that no record matched, less their last CUT_BITS. Every row that the run did not carry has
-   * one of them, and no row whose record was skipped. Undefined if either is not sure, or they are too many.
+   * The halves of each bound fingerprint that no record matched. Every row that the run did not carry has one of them,
+   * and no row whose record was skipped. Undefined if either is not sure, or they are too many.
    */
-  unmatched(): number[] | undefined {
+  unmatched(): Int32Array | undefined {
     const entries = this.isWhole ? this.#unmatchedEntries() : undefined;
-    if (!entries) return undefined;
-    const found = Array.from(entries, (entry) => this.#cut(entry));
-    return this.#matchedAny(entries, new Set(found)) ? undefined : found;
+    if (!entries || this.#matchedTheLikeOf(entries)) return undefined;
+    return new Int32Array(entries.length * 2).map((_, at) => this.#halves[entries[at >> 1]! * 2 + (at & 1)]!);
   }
 
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */
@@ -115,29 +111,34 @@ export class FingerprintSet {
     return this.#halves[entry * 2] === high && this.#halves[entry * 2 + 1] === bound;
   }
 
-  #cut(entry: number): number {
-    return this.#halves[entry * 2]! * 2 ** (32 - CUT_BITS) + (this.#halves[entry * 2 + 1]! >>> CUT_BITS);
-  }
-
   #unmatchedEntries(): Int32Array | undefined {
     const [matched, added] = [this.#matched, this.#added];
     const entries = new Int32Array(Math.min(added, MAX_UNMATCHED));
     let count = 0;
     for (let entry = 0; entry < added; entry++) {
-      if (hasBit(matched, entry)) continue;
+      while (entry % 8 === 0 && matched[entry >> 3] === 0xff) entry += 8;
+      if (entry === added || hasBit(matched, entry)) continue;
       if (count === MAX_UNMATCHED) return undefined;
       entries[count++] = entry;
     }
     return entries.subarray(0, count);
   }
 
-  #matchedAny(entries: Int32Array, found: Set<number>): boolean {
+  /** Whether a matched entry is equal to one of these. A Set of them would take ten times the memory. */
+  #matchedTheLikeOf(entries: Int32Array): boolean {
     const [halves, matched, added] = [this.#halves, this.#matched, this.#added];
-    const sieve = bitsFor(SIEVE_MASK);
-    for (const entry of entries) setBit(sieve, halves[entry * 2]! & SIEVE_MASK);
+    const mask = 2 ** Math.ceil(Math.log2(entries.length * 4 + 1)) - 1;
+    const slots = new Int32Array(mask + 1).fill(NONE);
+    for (const entry of entries) {
+      let slot = halves[entry * 2]! & mask;
+      while (slots[slot] !== NONE) slot = (slot + 1) & mask;
+      slots[slot] = entry;
+    }
     for (let entry = 0; entry < added; entry++) {
-      const mayBe = hasBit(sieve, halves[entry * 2]! & SIEVE_MASK) && hasBit(matched, entry);
-      if (mayBe && found.has(this.#cut(entry))) return true;
+      const high = halves[entry * 2]!;
+      for (let slot = high & mask; slots[slot] !== NONE; slot = (slot + 1) & mask) {
+        if (this.#holds(slots[slot]!, high, halves[entry * 2 + 1]!) && hasBit(matched, entry)) return true;
+      }
     }
     return false;
   }

@@ -2,12 +2,13 @@
 // skipped unread. They are a cache: without them a load gives the same tables, more slowly.
 import { IS_AUTOVACUUM_PAUSED, pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
 import { pagesIn } from '../postgres/catalog.js';
+import { CopyBuffer } from '../postgres/copy-buffer.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
 import { checksum, hashOf, hashOfKey } from './checksum.js';
-import { CUT_BITS, FingerprintSet } from './fingerprint-set.js';
+import { FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
 import type { Round } from './merge.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
@@ -24,6 +25,13 @@ const int32At = (bytes: Buffer, at: number) =>
   (bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!;
 
 const [print, stored] = [slotted('print'), named('stored')];
+
+/** A subquery of key slots, and the statements that must go around it in one transaction. */
+export interface Suspects {
+  before: Sql[];
+  keys: Sql;
+  after: Sql;
+}
 
 /** The stored fingerprints of one table. */
 export class Fingerprints {
@@ -119,12 +127,21 @@ export class Fingerprints {
       WHERE ${sameKey(this.table, print, slotted('given'))}`;
   }
 
-  /** The keys, as slots, whose fingerprints a set gave as `unmatched`. */
-  keysOf(unmatched: number[]): Sql {
-    const list = sql`${`{${unmatched.join()}}`}::bigint[]`;
-    return sql`(
-      SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
-      WHERE (fingerprint # key_hash) >> ${CUT_BITS} = ANY (${this.db.hashesArrays ? list : sql`SELECT unnest(${list})`}))`;
+  /** The keys whose fingerprints a set gave as `unmatched`. */
+  keysOf(unmatched: Int32Array): Suspects {
+    const list = new WorkTable(this.db, this.table, 'unmatched');
+    const rows = new CopyBuffer(unmatched.length * 7);
+    for (let at = 0; at < unmatched.length; at += 2) {
+      rows.startRow(1);
+      rows.halvesField(unmatched[at]!, unmatched[at + 1]!);
+    }
+    return {
+      before: [...list.create([sql`bound bigint`]), copyInto(list.ref, rows.payload())],
+      keys: sql`(
+        SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
+        WHERE fingerprint # key_hash IN (SELECT bound FROM ${list.ref}))`,
+      after: list.drop(),
+    };
   }
 
   /** Removes those whose row is gone, deleted or written since, and counts what is left. */

@@ -13,6 +13,7 @@ const LIFETIMES = {
   plan: 'transaction',
   keys: 'transaction',
   candidates: 'transaction',
+  unmatched: 'transaction',
   seen: 'run',
   late: 'run',
   moved: 'run',

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { CUT_BITS, FingerprintSet } from '../../src/tables/fingerprint-set.js';
+import { FingerprintSet } from '../../src/tables/fingerprint-set.js';
 
 const halves = (fingerprint) => [fingerprint >> 32n, fingerprint].map((half) => Number(BigInt.asIntN(32, half)));
-const cut = ({ key, fingerprint }) => Number((fingerprint ^ BigInt(key)) >> BigInt(CUT_BITS));
+const bound = ({ key, fingerprint }) => fingerprint ^ BigInt(key);
 
 const rows = fc.uniqueArray(
   fc.record({
@@ -11,7 +11,7 @@ const rows = fc.uniqueArray(
     sent: fc.boolean(),
     place: fc.nat(2),
   }),
-  { selector: cut, maxLength: 200, size: 'max' },
+  { selector: bound, maxLength: 200, size: 'max' },
 );
 
 function setOf(stored, capacity = stored.length) {
@@ -27,7 +27,7 @@ test('every stored fingerprint matches, in any order, and exactly the others are
     const sent = stored.filter((row) => row.sent).sort((a, b) => a.place - b.place);
 
     expect(sent.filter(({ key, fingerprint }) => !set.match(key, ...halves(fingerprint)))).toStrictEqual([]);
-    expect(new Set(set.unmatched())).toStrictEqual(new Set(stored.filter((row) => !row.sent).map(cut)));
+    expect([...set.unmatched()]).toStrictEqual(stored.flatMap((row) => (row.sent ? [] : halves(bound(row)))));
   });
   fc.assert(holds, { seed: 6 });
 });
