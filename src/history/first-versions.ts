@@ -14,7 +14,9 @@ import { insertVersions, runNumber, versionColumns } from './versions.js';
 
 const OWN_FIELDS = 6;
 /** Postgres adds up to this many pages at a time, so a batch's rows can start that far before the table's end. */
-const SPARE_PAGES = 64;
+const FIRST_LOOK_BACK = 64;
+/** With fewer rows for each page that is looked back over, reading them back saves nothing. */
+const ROWS_FOR_A_PAGE = 4;
 
 export const canCopyVersions = ({ updatedAt }: History) => updatedAt?.type !== 'date';
 
@@ -60,33 +62,35 @@ function versionsFromRows(history: History, { loadTime, mark }: Writer, where: S
 
 /** Writes the versions of batches that are copied straight into their table. */
 export class FirstVersions {
-  /** The page from which the next batch's rows are expected. Undefined if they are sent a second time instead. */
-  #page: number | undefined;
+  /** The table's size when it was last seen. */
+  #pages = 0;
+  /** Infinite where the rows are always sent a second time. */
+  #lookBack: number;
 
-  /** Reading the rows back saves Postgres a third of the work. Only a table that we made is sure to have them as sent. */
+  /** Reading the rows back saves Postgres a third of the work. A table that we did not make may have triggers or parts. */
   constructor(
     readonly db: Database,
     tableIsNew: boolean,
   ) {
-    this.#page = tableIsNew && db.scansRanges && !db.hasCitus ? 0 : undefined;
+    this.#lookBack = tableIsNew && db.scansRanges && !db.hasCitus ? FIRST_LOOK_BACK : Infinity;
   }
 
   /** For the transaction that copied the batch's rows. */
   async write(history: History, writer: Writer, batch: Batch): Promise<void> {
     const { session } = this.db;
-    if (this.#page === undefined) {
+    if (batch.rows.length < this.#lookBack * ROWS_FOR_A_PAGE) {
       session.defer(copyVersions(history, writer, batch));
       return;
     }
-    const first = sql`${`(${this.#page},0)`}::tid`;
+    const first = sql`${`(${Math.max(0, this.#pages - this.#lookBack)},0)`}::tid`;
     const [inserted, size] = await session.script([
       versionsFromRows(history, writer, sql`>= ${first}`),
       sql`SELECT ${pagesIn(history.table.ref)} AS pages`,
     ]);
-    this.#page = Math.max(0, (size!.rows[0]!.pages as number) - SPARE_PAGES);
+    this.#pages = size!.rows[0]!.pages as number;
     if (inserted!.count === batch.rows.length) return;
-    // Some went into room that a vacuum found in earlier pages.
+    // Short rows fill the gaps that long ones left in earlier pages, and any rows fill what a vacuum freed.
     session.defer(versionsFromRows(history, writer, sql`< ${first}`));
-    this.#page = undefined;
+    this.#lookBack *= 8;
   }
 }

@@ -17,7 +17,7 @@ const SHARE_BEFORE_READING = { fromBookmark: 0.1, unknown: 0.005, wholeTable: 0 
 export class Skipping {
   /** Of the input since the table was last opened. */
   #weight = 0;
-  #readAt = 0;
+  #readAt = FINGERPRINTS_PAY_FROM;
   #census: Census = {};
 
   constructor(
@@ -41,8 +41,7 @@ export class Skipping {
     this.#weight += 1 + bytes / BYTES_PER_UNIT;
     if (this.#weight < this.#readAt) return false;
     const { refresh, open } = this.intake;
-    const share = SHARE_BEFORE_READING[this.#extract];
-    const dueAt = share === 0 ? 0 : Math.max(refresh.start.memory.rows * share, FINGERPRINTS_PAY_FROM);
+    const dueAt = refresh.start.memory.rows * SHARE_BEFORE_READING[this.#extract];
     const due = this.#weight >= dueAt;
     this.#readAt = due ? Infinity : dueAt;
     return due && !refresh.start.empty && open.hasFingerprints;

@@ -77,7 +77,7 @@ async function siftSuspects({ session }: Database, table: Table, keys: WorkTable
       sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects.keys} AS suspect`,
       sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`,
     ),
-    suspects.after,
+    ...suspects.after,
   ]);
   return inserted!.count - cleared!.count;
 }

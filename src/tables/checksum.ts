@@ -1,13 +1,18 @@
 // Two scans can show that two tables hold the same keys, in a fifth of the time that a join takes.
 import { type Sql, sql } from '../postgres/sql.js';
 import type { Side, Table } from './table.js';
+import { TIME, TIMESTAMP, TIMESTAMPTZ } from './types.js';
 
 /** A 64-bit hash. Any type can be hashed as an array of one; the commonest keys are spared that. */
 export function hashOf(value: Sql, type: string, seed: Sql): Sql {
   switch (type) {
-    // Postgres folds a bigint into 32 bits before it hashes it, and passes over the sign of a numeric.
+    // Postgres folds a bigint or a time into 32 bits before it hashes it, and passes over the sign of a numeric.
     case 'bigint':
       return sql`hashint8extended(${value}, ${seed} # ${value})`;
+    case TIME:
+    case TIMESTAMP:
+    case TIMESTAMPTZ:
+      return sql`hashtextextended(${value}::text, ${seed})`;
     case 'numeric':
       return sql`hashtextextended(trim_scale(${value})::text, ${seed})`;
     case 'text':

@@ -93,7 +93,7 @@ export class FingerprintSet {
    */
   unmatched(): Int32Array | undefined {
     const entries = this.isWhole ? this.#unmatchedEntries() : undefined;
-    if (!entries || this.#matchedTheLikeOf(entries)) return undefined;
+    if (!entries || this.#hasMatchedTwin(entries)) return undefined;
     return new Int32Array(entries.length * 2).map((_, at) => this.#halves[entries[at >> 1]! * 2 + (at & 1)]!);
   }
 
@@ -125,7 +125,7 @@ export class FingerprintSet {
   }
 
   /** Whether a matched entry is equal to one of these. A Set of them would take ten times the memory. */
-  #matchedTheLikeOf(entries: Int32Array): boolean {
+  #hasMatchedTwin(entries: Int32Array): boolean {
     const [halves, matched, added] = [this.#halves, this.#matched, this.#added];
     const mask = 2 ** Math.ceil(Math.log2(entries.length * 4 + 1)) - 1;
     const slots = new Int32Array(mask + 1).fill(NONE);

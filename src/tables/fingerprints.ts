@@ -30,7 +30,7 @@ const [print, stored] = [slotted('print'), named('stored')];
 export interface Suspects {
   before: Sql[];
   keys: Sql;
-  after: Sql;
+  after: Sql[];
 }
 
 /** The stored fingerprints of one table. */
@@ -127,7 +127,7 @@ export class Fingerprints {
       WHERE ${sameKey(this.table, print, slotted('given'))}`;
   }
 
-  /** The keys whose fingerprints a set gave as `unmatched`. */
+  /** The keys of the bound fingerprints that a set gave as `unmatched`, each in two halves. */
   keysOf(unmatched: Int32Array): Suspects {
     const list = new WorkTable(this.db, this.table, 'unmatched');
     const rows = new CopyBuffer(unmatched.length * 7);
@@ -140,7 +140,7 @@ export class Fingerprints {
       keys: sql`(
         SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
         WHERE fingerprint # key_hash IN (SELECT bound FROM ${list.ref}))`,
-      after: list.drop(),
+      after: [list.drop()],
     };
   }
 
@@ -180,7 +180,7 @@ export class Fingerprints {
     return set;
   }
 
-  /** A query whose rows each hold the entries of some pages. One for each entry takes pg longer than it takes Postgres. */
+  /** A query whose rows each hold the entries of some pages. A row for each entry would keep the client busy for longer. */
   #packs(): Sql {
     const { ref } = this.work;
     const entry = sql`int4send(key_hash) || int8send(fingerprint)`;

@@ -9,13 +9,14 @@ test.each([
   ['the run makes', false],
   ['was there, empty', true],
 ])('the rows of a table that %s start their versions at their updated_at, if it is believable', async (_, wasThere) => {
-  const target = new HistoryTarget({ updated_at: 'updated_at', valid_to_current: OPEN_END }, { batch_size_rows: 2 });
-  const rows = [MONDAY, null, '2999-01-01T00:00:00+00:00'].map((at, id) => ({ id, name: 'Ada', updated_at: at }));
+  const target = new HistoryTarget({ updated_at: 'updated_at', valid_to_current: OPEN_END }, { batch_size_rows: 300 });
+  const times = [MONDAY, null, '2999-01-01T00:00:00+00:00'];
+  const rows = span(1, 610).map((id) => ({ id, name: 'Ada', updated_at: times[id % 3] }));
   if (wasThere) await target.load([timed.schema], { at: MONDAY });
   await target.load(timed.records(rows), { at: TUESDAY });
 
   expect(await target.versions()).toStrictEqual(
-    [MONDAY, TUESDAY, TUESDAY].map((from, i) => version(rows[i], from, OPEN_END)),
+    rows.map((row) => version(row, row.updated_at === MONDAY ? MONDAY : TUESDAY, OPEN_END)),
   );
 });
 

@@ -172,9 +172,10 @@ describe('a refresh that skips records', () => {
 
   test('does not stamp a skipped row that shares its fingerprint with a missing one', async () => {
     const { target, load, stored } = await loadedTable([kept, gone]);
+    const [[bound]] = await target.sql(`SELECT fingerprint # key_hash FROM ${FINGERPRINTS} WHERE c0 = 1`);
     await target.sql(`
-      UPDATE ${FINGERPRINTS} SET row_xmin = coalesce(row_xmin, xmin),
-        fingerprint = key_hash # (SELECT fingerprint # key_hash FROM ${FINGERPRINTS} WHERE c0 = 1) WHERE c0 = 4`);
+      UPDATE ${FINGERPRINTS} SET row_xmin = coalesce(row_xmin, xmin), fingerprint = key_hash # '${bound}'::bigint
+      WHERE c0 = 4`);
 
     expect(await load([kept], { version: 1, at: TUESDAY })).toMatchObject({ skipped: true, deleted: 1 });
     expect(wasNarrowed()).toBe(false);
@@ -212,24 +213,20 @@ describe('a refresh that skips records', () => {
   });
 
   test.each([
-    ['integer', integer, 2 ** 32 + 4, 5],
-    ['number', number, -5, 5],
-  ])('stamps a missing row whose %s key Postgres hashes like one that came twice', async (_, type, twice, missing) => {
+    ['integer', integer, 2 ** 32 + 4, 5, (id) => id],
+    ['number', number, -5, 5, (id) => id],
+    ['time', dateTime, '2036-03-14T11:25:00+00:00', '2035-02-13T23:24:00+00:00', (id) => new Date(id * 1000)],
+  ])('stamps a missing row whose %s key Postgres hashes like a doubled one', async (_, type, doubled, missing, key) => {
     const from = stream('users', { id: type, name: text });
-    const [first, second] = [twice, missing].map((id) => ({ id, name: 'Ann' }));
-    const { load, stored } = await loadedTable([first, second], { from });
+    const [first, second] = [doubled, missing].map((id, i) => ({ id, name: `row ${i}` }));
+    const filler = (id) => ({ id: key(id), name: 'filler' });
+    const { load, stored } = await loadedTable([first, second], { from, filler });
     // As in a table with too many changes to name them.
     narrowings.mockReturnValue(undefined);
 
     expect(await load([first, second], { version: 1 })).toMatchObject({ skipped: true, deleted: 0 });
     expect(await load([first, first], { version: 2, at: FRIDAY })).toMatchObject({ skipped: true, deleted: 1 });
-    const rows = (await stored()).map((row) => [Number(row.id), row._sdc_deleted_at]);
-    expect(new Map(rows)).toStrictEqual(
-      new Map([
-        [twice, null],
-        [missing, FRIDAY],
-      ]),
-    );
+    expect(await stored('users', 'name')).toStrictEqual([live(first), { ...second, _sdc_deleted_at: FRIDAY }]);
   });
 
   test('takes a skipped row out of a hold', async () => {
@@ -331,7 +328,7 @@ test('the fingerprints of many pages are all read, past pages that are empty', a
   const rest = span(30_001, 40_000).map((id) => ({ id, name: 'filler' }));
 
   expect(await load(rest, { version: 1 })).toMatchObject({ unchanged: 11_100, deleted: 0 });
-  expect(lookUps.mock.results.filter(({ value }) => value).length).toBeGreaterThan(11_090);
+  expect(lookUps.mock.results.filter(({ value }) => value).length).toBeGreaterThan(10_100);
 });
 
 test('a first load leaves autovacuum on for its fingerprints', async () => {
