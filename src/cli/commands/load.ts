@@ -1,5 +1,5 @@
 import { fstatSync, openSync } from 'node:fs';
-import { Socket } from 'node:net';
+import { isatty } from 'node:tty';
 import type { Command } from 'commander';
 import { counted } from '../../common/counted.js';
 import { ExitCode, UsageError } from '../../common/errors.js';
@@ -11,6 +11,7 @@ import { fileChunks } from '../file-chunks.js';
 import type { Reporter } from '../output/reporter.js';
 import { print } from '../output/stdout.js';
 import { harmlessJson } from '../output/terminal.js';
+import { pipeChunks } from '../pipe-chunks.js';
 import { onSignal } from '../signals.js';
 
 export const withLoadOptions = (command: Command) =>
@@ -65,13 +66,15 @@ export async function loadAndReport(
 
 function openInput(path: string | undefined): Input {
   if (path === undefined || path === '-') {
-    if (process.stdin.isTTY) {
+    if (isatty(0)) {
       throw new UsageError(
         'There is no input',
         'Pipe a tap into target-scd, or pass --input FILE. See target-scd --help.',
       );
     }
-    return fstatSync(0).isFile() ? fileChunks(0) : process.stdin;
+    const stdin = fstatSync(0);
+    if (stdin.isFile()) return fileChunks(0);
+    return stdin.isFIFO() || stdin.isSocket() ? pipeChunks(0) : process.stdin;
   }
   const unreadable = (why: string) =>
     new UsageError(`The input ${path} cannot be read (${why})`, 'Check the path after --input.');
@@ -83,8 +86,7 @@ function openInput(path: string | undefined): Input {
   }
   const stats = fstatSync(fd);
   if (stats.isDirectory()) throw unreadable('it is a folder');
-  // Node cannot exit during a read of a file, and one of a pipe lasts for as long as the tap is silent.
-  return stats.isFIFO() ? new Socket({ fd, writable: false }) : fileChunks(fd);
+  return stats.isFIFO() ? pipeChunks(fd) : fileChunks(fd);
 }
 
 export async function loadStdin(command: Command, reporter: Reporter): Promise<void> {
