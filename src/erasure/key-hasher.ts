@@ -21,8 +21,8 @@ interface HasherRow {
 }
 
 const HASH_CHARACTERS = 22;
-const hmac = (key: string | Buffer, data: string | Buffer) => createHmac('sha256', key).update(data).digest();
-const checkOf = (secret: string, salt: string) => hmac(secret, `check ${salt}`).toString('base64');
+const hmac = (key: string | Buffer, data: string | Buffer) => createHmac('sha256', key).update(data);
+const checkOf = (secret: string, salt: string) => hmac(secret, `check ${salt}`).digest('base64');
 
 /** Hashes keys as the table had them at some erasure. */
 export class KeyHasher {
@@ -43,7 +43,7 @@ export class KeyHasher {
       );
     }
     this.id = row.id;
-    this.#key = row.secret_check === null ? row.salt : hmac(secret!, row.salt);
+    this.#key = row.secret_check === null ? row.salt : hmac(secret!, row.salt).digest();
     this.#encoders = row.key_types.map((family, part) => {
       const column = table.loaded.find(({ name }) => name === row.key_columns[part]);
       return formEncoder(family, familyOf(column?.type ?? family));
@@ -69,7 +69,7 @@ export class KeyHasher {
       if (error instanceof Misfit) return undefined;
       throw error;
     }
-    return hmac(this.#key, out.bytes.subarray(0, out.length)).toString('base64').slice(0, HASH_CHARACTERS);
+    return hmac(this.#key, out.bytes.subarray(0, out.length)).digest('base64').slice(0, HASH_CHARACTERS);
   }
 }
 
