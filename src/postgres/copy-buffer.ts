@@ -99,11 +99,9 @@ export class CopyBuffer {
 
   /** A bigint, from its upper and lower 32 bits. */
   halvesField(high: number, low: number): void {
-    const at = this.claim(12);
-    const { view } = this;
-    view.setInt32(at, 8);
-    view.setInt32(at + 4, high);
-    view.setInt32(at + 8, low);
+    const at = this.claimField(8);
+    this.view.setInt32(at, high);
+    this.view.setInt32(at + 4, low);
   }
 
   bigIntField(value: bigint): void {

@@ -46,7 +46,7 @@ export interface Missing {
 export interface Census {
   /** Keys of live rows. Every missing row is among them, and no row whose key was set aside. */
   suspects?: Suspects;
-  /** With too many suspects to name: a table that has those slots for every live row, and is quicker to scan. */
+  /** With too many suspects to name: a table that has the key's slots for every live row, and is quicker to scan. */
   liveKeys?: Sql;
   /** The rows that were live before the run. Void if a record deleted any. */
   liveBefore?: number;

@@ -19,6 +19,7 @@ const ENTRY_BYTES = 12;
 const PAGES_IN_A_PACK = 128;
 /** In binary COPY, a header comes with the first row, and a field count and a size before each row's value. */
 const [HEADER_BYTES, VALUE_AT] = [19, 6];
+const BIGINT_ROW_BYTES = VALUE_AT + 8;
 
 /** Buffer's own method spends twice as long on checking its argument. */
 const int32At = (bytes: Buffer, at: number) =>
@@ -130,7 +131,7 @@ export class Fingerprints {
   /** The keys of the bound fingerprints that a set gave as `unmatched`, each in two halves. */
   keysOf(unmatched: Int32Array): Suspects {
     const list = new WorkTable(this.db, this.table, 'unmatched');
-    const rows = new CopyBuffer(unmatched.length * 7);
+    const rows = new CopyBuffer((unmatched.length / 2) * BIGINT_ROW_BYTES);
     for (let at = 0; at < unmatched.length; at += 2) {
       rows.startRow(1);
       rows.halvesField(unmatched[at]!, unmatched[at + 1]!);
