@@ -134,28 +134,28 @@ const [YEAR, MONTH, DAY, HOUR, SECOND] = [
   wordOf('0:00'),
 ];
 const [ZONE_START, ZONE_END] = [wordOf('+00:'), wordOf('0:00')];
+const PLACE_MICROS = [100_000, 10_000, 1000, 100, 10, 1];
 const twoDigits = (word: number) => ((word >> 8) & 0xff) * 10 + (word & 0xff);
 
-/** The microseconds in nothing, or in a point and up to six digits. Negative for anything else. */
-function usualFraction(bytes: Buffer, start: number, end: number): number {
-  if (start === end) return 0;
-  if (bytes[start] !== DOT || end - start < 2 || end - start > 7) return -1;
-  let micros = 0;
-  for (let at = start + 1; at < start + 7; at++) {
-    const digit = at < end ? bytes[at]! - 0x30 : 0;
-    if (digit < 0 || digit > 9) return -1;
-    micros = micros * 10 + digit;
+/**
+ * Reads the usual form, with up to six digits after a point and then `Z` or `+00:00`, in half the time of
+ * `readAnyMoment`. Says where that ends, which is at most `limit`, or gives 0 for all else.
+ */
+export function readUsualMoment(view: DataView, start: number, limit: number, into: Moment): number {
+  let at = start + USUAL_LENGTH;
+  if (at >= limit) return 0;
+  let fraction = 0;
+  if (view.getUint8(at) === DOT) {
+    const first = ++at;
+    for (let digit; at < limit && (digit = view.getUint8(at) - 0x30) >>> 0 <= 9; at++) {
+      if (at === first + 6) return 0;
+      fraction += digit * PLACE_MICROS[at - first]!;
+    }
+    if (at === first || at === limit) return 0;
   }
-  return micros;
-}
-
-/** Reads the usual form with `Z` or `+00:00` in half the time of `readAnyMoment`, and is false for all else. */
-function readUsualMoment(bytes: Buffer, start: number, end: number, into: Moment): boolean {
-  const view = viewOf(bytes);
-  const zone = bytes[end - 1] === 0x5a ? end - 1 : end - 6;
-  if (zone < start + USUAL_LENGTH) return false;
-  if (zone === end - 6 && (view.getInt32(zone) !== ZONE_START || view.getInt32(zone + 2) !== ZONE_END)) return false;
-  const fraction = usualFraction(bytes, start + USUAL_LENGTH, zone);
+  const end = view.getUint8(at) === 0x5a ? at + 1 : at + 6;
+  if (end > limit || (end > at + 1 && (view.getInt32(at) !== ZONE_START || view.getInt32(at + 2) !== ZONE_END)))
+    return 0;
   // XOR leaves each digit's value, and makes each separator zero.
   const year = view.getInt32(start) ^ YEAR;
   const month = view.getInt32(start + 4) ^ MONTH;
@@ -165,15 +165,15 @@ function readUsualMoment(bytes: Buffer, start: number, end: number, into: Moment
   // A sum sets the top bit of each byte that is past its limit: 0, 9, or 5 for tens of minutes and of seconds.
   const past =
     (year + 0x76767676) | (month + 0x7f76767f) | (day + 0x7f76767f) | (hour + 0x76767f7a) | (second + 0x767f7a76);
-  if ((past | year | month | day | hour | second) & 0x80808080) return false;
+  if ((past | year | month | day | hour | second) & 0x80808080) return 0;
   const hours = twoDigits(hour >> 16);
   const days = calendarDay(twoDigits(year >> 16) * 100 + twoDigits(year), twoDigits(month >> 8), twoDigits(day >> 8));
-  if (days === undefined || hours > 23 || fraction < 0) return false;
+  if (days === undefined || hours > 23) return 0;
   into.days = days;
   into.micros = ((hours * 60 + (hour & 0xff) * 10 + (second >> 24)) * 60 + twoDigits(second)) * 1_000_000 + fraction;
   into.offsetSeconds = 0;
   into.cut = false;
-  return true;
+  return end;
 }
 
 function readAnyMoment(bytes: Buffer, start: number, end: number, into: Moment): boolean {
@@ -203,7 +203,7 @@ function readAnyMoment(bytes: Buffer, start: number, end: number, into: Moment):
 
 /** Reads an ISO 8601 date, with or without a time. It is false for anything impossible or ambiguous. */
 export const readMoment = (bytes: Buffer, start: number, end: number, into: Moment): boolean =>
-  readUsualMoment(bytes, start, end, into) || readAnyMoment(bytes, start, end, into);
+  (end > 0 && readUsualMoment(viewOf(bytes), start, end, into) === end) || readAnyMoment(bytes, start, end, into);
 
 /** The same instant as `2024-03-10T06:30:00.000000Z`, a form that sorts as text; undefined if `text` is not one. */
 export function toInstant(text: string): string | undefined {

@@ -8,7 +8,7 @@ import type { SentKeys } from '../refresh/seen-keys.js';
 import { replaced } from '../singer/json-text.js';
 import type { Lines } from '../singer/lines.js';
 import type { RecordMessage } from '../singer/messages.js';
-import { type Batch, type BatchRow, FIELDS_OFFSET, type Source, takeBuffer } from '../tables/batch.js';
+import { type Batch, type BatchRow, FIELDS_OFFSET, type Origin, type Source, takeBuffer } from '../tables/batch.js';
 import type { FingerprintSet } from '../tables/fingerprint-set.js';
 import type { Fingerprinter } from '../tables/fingerprinter.js';
 import { InvalidRecord } from '../tables/invalid-record.js';
@@ -83,7 +83,8 @@ export class Intake {
     const { known } = this;
     const { fingerprinter } = this.open;
     fingerprinter?.hash(record.bytes, record.start, record.end);
-    if (!known || !fingerprinter || !this.#skip(record, known, fingerprinter)) this.#load(record, lines);
+    const skipped = known && fingerprinter && this.#skip(record, known, fingerprinter);
+    if (!skipped && !this.#loadByLayout(record, lines)) this.#load(record, lines);
     this.summary.records++;
   }
 
@@ -128,6 +129,20 @@ export class Intake {
     return true;
   }
 
+  /** A record that is laid out like an earlier one is read and written in one pass. */
+  #loadByLayout(record: RecordMessage, lines: Lines): boolean {
+    const { encoder, gate } = this.open;
+    if (gate || !encoder.hasLayout) return false;
+    const origin: Origin = { file: lines.file, line: lines.number, source: undefined };
+    replaced.characters = 0;
+    const row = encoder.encodeByLayout(record, this.#batchBuffer(), origin);
+    if (!row) return false;
+    if (this.settings.onInvalidRecord === 'reject') origin.source = this.#sourceOf(record, lines);
+    this.#noteRecord(record);
+    this.#accept(row, undefined);
+    return true;
+  }
+
   #load(record: RecordMessage, lines: Lines): void {
     const { encoder, gate } = this.open;
     const { values } = encoder;
@@ -141,11 +156,6 @@ export class Intake {
     if (erasure) values.replace([...erasure]);
     if (values.undeclared.length > 0 && !encoder.declaration.closed) this.#warnOfUndeclared(values.undeclared);
 
-    const batch = this.#batch;
-    if (batch.buffer.bytes.length === 0) {
-      batch.buffer = takeBuffer(this.#lastBatchBytes);
-      encoder.metadata.startBatch();
-    }
     const storesRejects = this.settings.onInvalidRecord === 'reject' && !erasure;
     const origin = {
       file: lines.file,
@@ -155,13 +165,22 @@ export class Intake {
     let row: BatchRow;
     replaced.characters = 0;
     try {
-      row = encoder.encode(record, batch.buffer, origin, erasure);
+      row = encoder.encode(record, this.#batchBuffer(), origin, erasure);
     } catch (error) {
       if (!(error instanceof InvalidRecord)) throw error;
       this.#refuse(error, origin);
       return;
     }
     this.#accept(row, erasure);
+  }
+
+  #batchBuffer(): CopyBuffer {
+    const batch = this.#batch;
+    if (batch.buffer.bytes.length === 0) {
+      batch.buffer = takeBuffer(this.#lastBatchBytes);
+      this.open.encoder.metadata.startBatch();
+    }
+    return batch.buffer;
   }
 
   #accept(row: BatchRow, redaction: Redaction | undefined): void {
@@ -189,7 +208,7 @@ export class Intake {
     this.#keepKey(this.#keys, row.keyHash, start);
   }
 
-  #refuse({ column, problem, remedy }: InvalidRecord, { file, line, source }: BatchRow['origin']): void {
+  #refuse({ column, problem, remedy }: InvalidRecord, { file, line, source }: Origin): void {
     const { encoder, table } = this.open;
     const at = { stream: this.summary.stream, file, line, column };
     if (this.settings.onInvalidRecord === 'fail') throw new InputError(at, problem, remedy);

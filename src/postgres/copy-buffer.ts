@@ -31,6 +31,11 @@ export class CopyBuffer {
     return at;
   }
 
+  /** Makes room for `size` more bytes. It too can replace `bytes` and `view`. */
+  reserve(size: number): void {
+    if (this.length + size > this.bytes.length) this.#grow(this.length + size);
+  }
+
   /** Like `claim`, for a field of that size. */
   claimField(size: number): number {
     const at = this.claim(4 + size);

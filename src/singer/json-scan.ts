@@ -62,16 +62,23 @@ function skipEscape(bytes: Buffer, at: number): number {
   return at + 6;
 }
 
-/** Goes four bytes at a time to the next quote, backslash or control character, or to near the end of `bytes`. */
+/** Not zero if the four bytes of a little-endian word have a quote, a backslash or a control character. */
+export function stopsIn(word: number): number {
+  // These make a quote 0x20 and a backslash 0. Subtracting then sets the top bit of the first byte that was smaller.
+  const quotes = word ^ 0x02020202;
+  const backslashes = word ^ 0x5c5c5c5c;
+  return (((quotes - 0x21212121) & ~quotes) | ((backslashes - 0x01010101) & ~backslashes)) & 0x80808080;
+}
+
+/** Which of the four bytes is the first such. */
+export const firstStop = (stops: number) => (31 - Math.clz32(stops & -stops)) >> 3;
+
+/** Goes four bytes at a time to the next stop, or to near the end of `bytes`. */
 function skipPlainText(bytes: Buffer, at: number): number {
   const view = viewOf(bytes);
   for (const last = bytes.length - 4; at <= last; at += 4) {
-    const word = view.getInt32(at, true);
-    // These make a quote 0x20 and a backslash 0. Subtracting then sets the top bit of the first byte that was smaller.
-    const quotes = word ^ 0x02020202;
-    const backslashes = word ^ 0x5c5c5c5c;
-    const found = (((quotes - 0x21212121) & ~quotes) | ((backslashes - 0x01010101) & ~backslashes)) & 0x80808080;
-    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+    const stops = stopsIn(view.getInt32(at, true));
+    if (stops !== 0) return at + firstStop(stops);
   }
   return at;
 }

@@ -18,14 +18,17 @@ export class Pattern {
   }
 
   isAt(bytes: Buffer, at: number): boolean {
+    return at + this.length <= bytes.length && this.isIn(viewOf(bytes), at);
+  }
+
+  /** As `isAt`, where `view` is known to be long enough. */
+  isIn(view: DataView, at: number): boolean {
     const { length } = this;
     const words = this.#words;
-    if (at + length > bytes.length) return false;
     if (length < WORD) {
-      for (let i = 0; i < length; i++) if (bytes[at + i] !== this.bytes[i]) return false;
+      for (let i = 0; i < length; i++) if (view.getUint8(at + i) !== this.bytes[i]) return false;
       return true;
     }
-    const view = viewOf(bytes);
     const last = words.length - 1;
     for (let i = 0; i < last; i++) if (view.getFloat64(at + i * WORD, true) !== words[i]) return false;
     return view.getFloat64(at + length - WORD, true) === words[last];

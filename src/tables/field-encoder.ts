@@ -4,6 +4,7 @@ import { approximateValue } from '../singer/json-text.js';
 import { type Encode, Misfit } from './codecs/codec.js';
 import { codecFor } from './codecs/index.js';
 import { isWholeNumber } from './codecs/numbers.js';
+import type { Shortcut } from './codecs/shortcuts.js';
 import type { Field } from './declaration.js';
 import { InvalidRecord } from './invalid-record.js';
 import { ANY_KIND } from './json-schema.js';
@@ -26,6 +27,10 @@ export class FieldEncoder {
   readonly required: boolean;
   /** The type that the column must widen to for the last value written, if it must. */
   needs: string | undefined;
+  /** Set if every value that it takes is valid. */
+  readonly shortcut: Shortcut | undefined;
+  /** Null is valid, with no more to check. */
+  readonly takesNull: boolean;
   readonly #encode: Encode;
   readonly #kinds: number;
   readonly #checksWholeness: boolean;
@@ -49,6 +54,10 @@ export class FieldEncoder {
     this.#check = field?.check;
     this.#widensTo = field && !pinned ? widerType(column.type, field.type) : undefined;
     this.#stringsWiden = /^(text|jsonb)/.test(this.#widensTo ?? '') && /int|numeric|boolean/.test(column.type);
+    const needsNoCheck = (kind: number) => (kind & this.#kinds) !== 0 && !this.#check;
+    const [kind = 0, shortcut] = column.codec.shortcut ?? [];
+    this.shortcut = needsNoCheck(kind) && !(this.#checksWholeness && kind === Kind.Number) ? shortcut : undefined;
+    this.takesNull = needsNoCheck(Kind.Null);
   }
 
   validate(values: RecordValues, kind: number): void {

@@ -55,6 +55,8 @@ export class RecordValues {
   undeclared: string[][] = [];
   /** The path of an object that was to be flattened and is some other value. */
   notAnObject: string[] | undefined;
+  /** An object that was to be flattened is null, and so stands for each value beneath it. */
+  hasNullObject = false;
   readonly #root = new Member([]);
   #stopAfter = 0;
   #toFind = 0;
@@ -93,6 +95,7 @@ export class RecordValues {
     this.#clear(this.starts.length);
     if (this.undeclared.length > 0) this.undeclared = [];
     this.notAnObject = undefined;
+    this.hasNullObject = false;
     this.#stopAfter = 0;
     const after = this.#begin(bytes, start);
     if (after !== end) throw new JsonSyntaxError(after);
@@ -104,6 +107,12 @@ export class RecordValues {
     if (this.undeclared.length > 0) this.undeclared = [];
     this.#stopAfter = this.#toFind = count;
     this.#begin(bytes, start);
+  }
+
+  /** Reads one value that is known to be at `at`, inside `depth` objects other than the record. Says where it ends. */
+  readOne(bytes: Buffer, index: number, at: number, depth: number): number {
+    this.bytes = bytes;
+    return this.#take(index, at, depth);
   }
 
   /** Lets go of the last record's bytes. They are part of a whole chunk of input, and a run can have many streams. */
@@ -189,7 +198,8 @@ export class RecordValues {
       else this.starts[index] = ABSENT;
     }
     if (kind === Kind.Object) return this.#readObject(member, at, depth + 1);
-    if (kind !== Kind.Null) this.notAnObject = member.path;
+    if (kind === Kind.Null) this.hasNullObject = true;
+    else this.notAnObject = member.path;
     return skipValue(this.bytes, at, depth);
   }
 }

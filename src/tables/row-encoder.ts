@@ -4,17 +4,17 @@ import { Kind } from '../singer/json-scan.js';
 import { approximateValue } from '../singer/json-text.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { type BatchRow, FIELDS_OFFSET, type Origin } from './batch.js';
-import { Misfit } from './codecs/codec.js';
-import { timestampValue } from './codecs/times.js';
 import type { Declaration } from './declaration.js';
+import { DeleteMarks } from './delete-marks.js';
 import { usesMetadata } from './evolve.js';
 import { FieldEncoder } from './field-encoder.js';
 import { InvalidRecord } from './invalid-record.js';
 import { KeyEncoder } from './key-encoder.js';
+import { LayoutTrial } from './layout-trial.js';
 import { MixedKeyWatch } from './mixed-keys.js';
-import { columnName } from './names.js';
+import { RecordLayout, type ValueWriter } from './record-layout.js';
 import { RecordValues } from './record-values.js';
-import { RowMetadata } from './row-metadata.js';
+import { RowMetadata, badExtractionTime } from './row-metadata.js';
 import { type Column, DELETED_AT, METADATA_TYPES, type Table } from './table.js';
 import { isDateOrTimestamp } from './types.js';
 
@@ -41,9 +41,11 @@ export class RowEncoder {
   readonly #fields: FieldEncoder[];
   readonly #mixedKeys: MixedKeyWatch[];
   readonly #keepsOmitted: boolean;
-  /** The values that can mark a delete. */
-  readonly #deleteMarks: number[];
-  readonly #loadTime: bigint;
+  readonly #deleteMarks: DeleteMarks;
+  readonly #learnsLayouts: boolean;
+  readonly #trial = new LayoutTrial<RecordLayout>();
+  /** `BatchRow.omitted`, for every record that fits the layout. */
+  #layoutOmits: Buffer | undefined;
 
   constructor(
     readonly table: Table,
@@ -73,9 +75,34 @@ export class RowEncoder {
 
     const { missingFields, deletedAtField } = settings;
     this.#keepsOmitted = missingFields === 'keep' || (missingFields === 'auto' && declaration.logBased);
-    const ownMark = loaded.findIndex(({ name }) => deletedAtField !== undefined && name === columnName(deletedAtField));
-    this.#deleteMarks = ownMark < 0 ? [loaded.length] : [loaded.length, ownMark];
-    this.#loadTime = timestampValue(loadTime);
+    this.#deleteMarks = new DeleteMarks(table, this.values, deletedAtField, loadTime);
+    // These checks need the whole record, or remember the records before it.
+    this.#learnsLayouts = !declaration.check && this.#mixedKeys.length === 0;
+  }
+
+  get hasLayout(): boolean {
+    return this.#trial.layout !== undefined;
+  }
+
+  /**
+   * Adds the very row that `encode` would, if the record is valid, deletes nothing and is laid out like one that
+   * `encode` took. It needs no reading first. For any other record it gives undefined, and `out` is as it was.
+   */
+  encodeByLayout(record: RecordMessage, out: CopyBuffer, origin: Origin): BatchRow | undefined {
+    const { layout } = this.#trial;
+    if (!layout) return undefined;
+    const start = out.length;
+    out.startRow(this.columns.length);
+    if (!layout.write(record, out) || !this.metadata.write(out, record)) {
+      out.length = start;
+      this.#trial.miss();
+      return undefined;
+    }
+    this.#trial.hit();
+    const { key, data } = this.table;
+    const keyEnd = key.length > 0 ? layout.ends[key.length - 1]! : start + FIELDS_OFFSET;
+    const dataEnd = data.length > 0 ? layout.ends[data.length - 1]! : keyEnd;
+    return this.#finish(out, start, keyEnd, dataEnd, false, this.#layoutOmits, origin);
   }
 
   /**
@@ -95,7 +122,7 @@ export class RowEncoder {
   #encode(record: RecordMessage, out: CopyBuffer, origin: Origin, trusted?: ReadonlyMap<number, unknown>): BatchRow {
     const { values, table } = this;
     const fields = this.#fields;
-    const deleteMark = this.#findDeleteMark();
+    const deleteMark = this.#deleteMarks.find();
     const isDelete = deleteMark !== undefined;
     this.#checkShape(record, isDelete || trusted !== undefined);
     const keeps = !table.appended && (isDelete || this.#keepsOmitted);
@@ -128,19 +155,30 @@ export class RowEncoder {
       if (isKey) keyEnd = out.length;
       if (index < table.data.length) dataEnd = out.length;
     }
-    this.#writeDeletedAt(deleteMark, out);
-    this.metadata.write(out, record);
+    this.#deleteMarks.write(deleteMark, out);
+    if (!this.metadata.write(out, record)) throw badExtractionTime();
     if (widenings) throw new NeedsWidening(widenings);
     for (const watch of this.#mixedKeys) watch.check(values);
 
-    const keyHash = this.key.hash(out, start + FIELDS_OFFSET);
-    const end = out.length;
+    if (this.#learnsLayouts && !isDelete && !trusted && this.#trial.wantsOne()) this.#learnLayout(record, omitted);
+    return this.#finish(out, start, keyEnd, dataEnd, isDelete, omitted, origin);
+  }
+
+  #finish(
+    out: CopyBuffer,
+    start: number,
+    keyEnd: number,
+    dataEnd: number,
+    isDelete: boolean,
+    omitted: Buffer | undefined,
+    origin: Origin,
+  ): BatchRow {
     return {
       start,
       keyEnd,
       dataEnd,
-      end,
-      keyHash,
+      end: out.length,
+      keyHash: this.key.hash(out, start + FIELDS_OFFSET),
       isDelete,
       omitted,
       hasFingerprint: false,
@@ -148,6 +186,33 @@ export class RowEncoder {
       fingerprintLow: 0,
       ordinal: 0,
       origin,
+    };
+  }
+
+  #learnLayout(record: RecordMessage, omitted: Buffer | undefined): void {
+    this.#trial.begin(RecordLayout.of(record, this.values, (index) => this.#writerFor(index)));
+    this.#layoutOmits = omitted;
+  }
+
+  #writerFor(index: number): ValueWriter {
+    const { values } = this;
+    // There is none for `_sdc_deleted_at`.
+    const encoder = this.#fields[index];
+    const depth = (encoder?.field?.path.length ?? 1) - 1;
+    const isKey = index < this.table.key.length;
+    const canDelete = this.#deleteMarks.indexes.includes(index);
+    return {
+      shortcut: canDelete ? undefined : encoder?.shortcut,
+      takesNull: !isKey && (encoder?.takesNull ?? true),
+      write: (bytes, at, out) => {
+        const end = values.readOne(bytes, index, at, depth);
+        if (canDelete && this.#deleteMarks.isSet(index)) return 0;
+        const kind = values.kind(index);
+        encoder?.validate(values, kind);
+        if (!encoder || (kind === Kind.Null && !isKey)) out.nullField();
+        else if (!(isKey ? this.#writeKeyPart(encoder, out) : encoder.write(values, out))) return 0;
+        return end;
+      },
     };
   }
 
@@ -170,31 +235,5 @@ export class RowEncoder {
         : 'the SCHEMA forbids fields that it does not declare';
     if (problem)
       throw new InvalidRecord(extra, problem, 'Fix the record or its SCHEMA, or set validate_records to false.');
-  }
-
-  /** Null, false and the empty string mark no delete. */
-  #findDeleteMark(): number | undefined {
-    const { values } = this;
-    for (const index of this.#deleteMarks) {
-      const kind = values.kind(index);
-      if (kind === Kind.Null) continue;
-      const size = values.ends[index]! - values.starts[index]!;
-      if (kind === Kind.Boolean ? size === 'true'.length : kind !== Kind.String || size > '""'.length) return index;
-    }
-    return undefined;
-  }
-
-  #writeDeletedAt(mark: number | undefined, out: CopyBuffer): void {
-    if (mark === undefined) out.nullField();
-    else if (this.values.kind(mark) === Kind.Boolean) out.bigIntField(this.#loadTime);
-    else {
-      try {
-        this.values.write(mark, this.table.deletedAt.codec.encode, out);
-      } catch (error) {
-        if (!(error instanceof Misfit)) throw error;
-        const remedy = 'A delete is marked by an ISO 8601 time, or by true.';
-        throw new InvalidRecord(this.columns[mark]!.name, error.problem, remedy);
-      }
-    }
   }
 }

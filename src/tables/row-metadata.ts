@@ -9,6 +9,13 @@ import type { Column } from './table.js';
 const EXTRACTED_AT = '_sdc_extracted_at';
 const moment = newMoment();
 
+export const badExtractionTime = () =>
+  new InvalidRecord(
+    EXTRACTED_AT,
+    'time_extracted is not an ISO 8601 time',
+    'Fix the tap, or set add_record_metadata to false.',
+  );
+
 /** Writes the fields of `add_record_metadata`. All but the time of extraction are the same for many rows in turn. */
 export class RowMetadata {
   readonly #shared = new CopyBuffer();
@@ -28,10 +35,12 @@ export class RowMetadata {
     this.#stale = true;
   }
 
-  write(out: CopyBuffer, record: RecordMessage): void {
-    if (this.#hasExtractedAt) writeExtractedAt(out, record);
+  /** False if `time_extracted` is not a time. */
+  write(out: CopyBuffer, record: RecordMessage): boolean {
+    if (this.#hasExtractedAt && !writeExtractedAt(out, record)) return false;
     if (this.#stale || record.activateVersion !== this.#activateVersion) this.#prepare(record.activateVersion);
     out.appendFrom(this.#shared, 0, this.#shared.length);
+    return true;
   }
 
   #prepare(activateVersion: string | undefined): void {
@@ -55,17 +64,18 @@ export class RowMetadata {
   }
 }
 
-function writeExtractedAt(out: CopyBuffer, { bytes, extractedStart: start, extractedEnd: end }: RecordMessage): void {
+function writeExtractedAt(
+  out: CopyBuffer,
+  { bytes, extractedStart: start, extractedEnd: end }: RecordMessage,
+): boolean {
   if (end === 0) {
     out.nullField();
-    return;
+    return true;
   }
   if (!readMoment(bytes, start, end, moment)) {
     const unescaped = Buffer.from(stringAt(bytes, start - 1, end + 1));
-    if (!readMoment(unescaped, 0, unescaped.length, moment)) {
-      const remedy = 'Fix the tap, or set add_record_metadata to false.';
-      throw new InvalidRecord(EXTRACTED_AT, 'time_extracted is not an ISO 8601 time', remedy);
-    }
+    if (!readMoment(unescaped, 0, unescaped.length, moment)) return false;
   }
   writeTimestamp(out, moment);
+  return true;
 }

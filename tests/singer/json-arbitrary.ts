@@ -60,3 +60,20 @@ export const { json: jsonText } = fc.letrec((tie) => ({
     objectText(tie('json')),
   ),
 }));
+
+export const timestampText = fc
+  .tuple(
+    fc.date({ min: new Date('0001-01-01Z'), max: new Date('9999-12-30Z'), noInvalidDate: true }),
+    fc.option(digits(1, 8), { nil: '', freq: 2 }),
+    fc.constantFrom('Z', 'Z', '+00:00', '+00:00', '-05:30', ''),
+  )
+  .map(([date, places, zone]) => `"${date.toISOString().slice(0, 19)}${places && `.${places}`}${zone}"`);
+
+/** The text with one character added, dropped or replaced. It may or may not still be JSON. */
+export const withTypo = (text) =>
+  fc
+    .tuple(text, fc.nat(), fc.nat(1), fc.constantFrom(...',:" \\\x1f.-+eE09x{}', ''))
+    .map(([whole, place, removed, added]) => {
+      const characters = [...whole];
+      return characters.toSpliced(place % (characters.length + 1), removed, added).join('');
+    });

@@ -1,7 +1,9 @@
+import { Kind } from '../../singer/json-scan.js';
 import { TIME, TIMESTAMP, TIMESTAMPTZ, parseType } from '../types.js';
 import { arrayEncoder } from './arrays.js';
 import type { Encode } from './codec.js';
 import { encodeBigint, floatEncoder, numericEncoder, smallIntegerEncoder } from './numbers.js';
+import { type Shortcut, quickBigint, quickBoolean, quickNumeric, quickText, quickTimestamp } from './shortcuts.js';
 import {
   encodeBoolean,
   encodeHex,
@@ -16,6 +18,8 @@ import { encodeDate, timeEncoder, timestampEncoder } from './times.js';
 /** How values get into a column of some type. */
 export interface Codec {
   encode: Encode;
+  /** A quicker way for most values of one kind. */
+  shortcut: [kind: number, write: Shortcut] | undefined;
   /** The type of the COPY field. */
   wireType: string;
   /** The column's type without its size. For a type that we do not know, Postgres casts the field to it from text. */
@@ -47,6 +51,17 @@ const KNOWN = new Map<string, Known>([
   [TIMESTAMPTZ, [1184, timestampEncoder, true]],
 ]);
 
+/** By the whole type, so none for an array or for a size. */
+const SHORTCUTS = new Map<string, Codec['shortcut']>([
+  ['boolean', [Kind.Boolean, quickBoolean]],
+  ['bigint', [Kind.Number, quickBigint]],
+  ['numeric', [Kind.Number, quickNumeric]],
+  ['text', [Kind.String, quickText]],
+  ['character varying', [Kind.String, quickText]],
+  [TIMESTAMP, [Kind.String, quickTimestamp]],
+  [TIMESTAMPTZ, [Kind.String, quickTimestamp]],
+]);
+
 /** Without a size these mean a size of one, and a cast to them would cut a value short. */
 const UNSIZED = new Map([
   ['character', 'bpchar'],
@@ -60,6 +75,7 @@ export function codecFor(type: string): Codec {
   const valueType = (UNSIZED.get(base) ?? base) + suffix;
   return {
     encode: array ? arrayEncoder(encoder(modifiers), typeId) : encoder(modifiers),
+    shortcut: SHORTCUTS.get(type),
     wireType: KNOWN.has(base) ? valueType : `text${suffix}`,
     valueType,
     canonical: canonical && KNOWN.has(base) && !array,
