@@ -1,6 +1,8 @@
+import { bitsFor, hasBit, setBit } from './bits.js';
+
 const LOAD_FACTOR = 0.85;
 const HASH_RANGE = 2 ** 30;
-/** A slot of the index has an entry's number, from 1, and above it the last bits of its key's hash. */
+/** A slot of the index has an entry's number, from 1, and above it the last bits of the entry's upper half. */
 const NUMBER_BITS = 24;
 const NUMBER_MASK = 2 ** NUMBER_BITS - 1;
 /** Past this many, naming the fingerprints to Postgres costs more than it saves. */
@@ -10,10 +12,8 @@ const GROUP = 32;
 /** Even in a small table, a thousand records come before the set is read. */
 const MIN_DIVISOR = 2 ** 17;
 const NONE = -1;
-
-const hasBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! & (1 << (index & 7))) !== 0;
-const setBit = (bits: Uint8Array, index: number) => (bits[index >> 3]! |= 1 << (index & 7));
-const bitsFor = (count: number) => new Uint8Array((count >> 3) + 1);
+/** Few enough bits to stay in the processor's cache. */
+const SIEVE_MASK = 2 ** 18 - 1;
 
 /**
  * The fingerprints of a table's rows, in 13 bytes each. Each is bound to its key, by XOR with the key's hash.
@@ -24,9 +24,10 @@ export class FingerprintSet {
   readonly capacity: number;
   /** The two halves of each entry. */
   readonly #halves: Int32Array;
-  /** Placed by the key's hash; zero where a slot is free. */
+  /** Placed by an entry's lower half; zero where a slot is free. */
   readonly #index: Int32Array;
-  /** A key whose row may have changed since the set was read has a bit in both. So have a few others, by chance. */
+  /** A key whose row may have changed since the set was read has a bit in all three. So have a few others, by chance. */
+  readonly #outdatedSieve = bitsFor(SIEVE_MASK);
   readonly #outdatedHomes: Uint8Array;
   readonly #outdatedRests: Uint8Array;
   readonly #divisor: number;
@@ -57,15 +58,15 @@ export class FingerprintSet {
     return this.#added === this.liveRows;
   }
 
-  /** One that does not fit is left out, which only costs its record a trip to the database. */
-  add(shortKeyHash: number, high: number, low: number): void {
+  /** Takes a bound fingerprint. One that does not fit is left out, which only costs its record a trip to the database. */
+  add(high: number, bound: number): void {
     if (this.#added === this.capacity) return;
     const entry = this.#added++;
     this.#halves[entry * 2] = high;
-    this.#halves[entry * 2 + 1] = low ^ shortKeyHash;
+    this.#halves[entry * 2 + 1] = bound;
     const at = (entry % GROUP) * 3;
-    this.#waiting[at] = this.#home(shortKeyHash);
-    this.#waiting[at + 1] = (shortKeyHash << NUMBER_BITS) | (entry + 1);
+    this.#waiting[at] = this.#home(bound >>> 2);
+    this.#waiting[at + 1] = (high << NUMBER_BITS) | (entry + 1);
     if (this.#added % GROUP === 0) this.#place(GROUP);
   }
 
@@ -76,11 +77,10 @@ export class FingerprintSet {
 
   /** Whether a record with this key and fingerprint is the one that wrote its row. */
   match(shortKeyHash: number, high: number, low: number): boolean {
-    const home = this.#home(shortKeyHash);
-    if (hasBit(this.#outdatedHomes, home) && hasBit(this.#outdatedRests, shortKeyHash % this.#divisor)) return false;
+    if (this.#isOutdated(shortKeyHash)) return false;
     const bound = low ^ shortKeyHash;
     const isNext = this.#next < this.#added && this.#holds(this.#next, high, bound);
-    const entry = isNext ? this.#next : this.#find(home, shortKeyHash, high, bound);
+    const entry = isNext ? this.#next : this.#find(high, bound);
     if (entry === NONE) return false;
     setBit(this.#matched, entry);
     this.#next = entry + 1;
@@ -99,12 +99,22 @@ export class FingerprintSet {
 
   /** Call it for each record that is written. Else, of the changes A to B to A, the second would be skipped. */
   forget(shortKeyHash: number): void {
+    setBit(this.#outdatedSieve, shortKeyHash & SIEVE_MASK);
     setBit(this.#outdatedHomes, this.#home(shortKeyHash));
     setBit(this.#outdatedRests, shortKeyHash % this.#divisor);
   }
 
-  #home(shortKeyHash: number): number {
-    return ((shortKeyHash / HASH_RANGE) * this.#index.length) | 0;
+  #isOutdated(shortKeyHash: number): boolean {
+    return (
+      hasBit(this.#outdatedSieve, shortKeyHash & SIEVE_MASK) &&
+      hasBit(this.#outdatedHomes, this.#home(shortKeyHash)) &&
+      hasBit(this.#outdatedRests, shortKeyHash % this.#divisor)
+    );
+  }
+
+  /** For a hash of 30 bits. */
+  #home(hash: number): number {
+    return ((hash / HASH_RANGE) * this.#index.length) | 0;
   }
 
   #holds(entry: number, high: number, bound: number): boolean {
@@ -154,10 +164,10 @@ export class FingerprintSet {
     }
   }
 
-  #find(home: number, shortKeyHash: number, high: number, bound: number): number {
+  #find(high: number, bound: number): number {
     const index = this.#index;
-    const tag = shortKeyHash << NUMBER_BITS;
-    for (let slot = home; index[slot] !== 0; slot = slot + 1 === index.length ? 0 : slot + 1) {
+    const tag = high << NUMBER_BITS;
+    for (let slot = this.#home(bound >>> 2); index[slot] !== 0; slot = slot + 1 === index.length ? 0 : slot + 1) {
       const entry = (index[slot]! ^ tag) - 1;
       if (entry >>> NUMBER_BITS === 0 && this.#holds(entry, high, bound)) return entry;
     }

@@ -7,6 +7,7 @@ import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
+import { bitsFor, setBit } from './bits.js';
 import { checksum, hashOf, hashOfKey } from './checksum.js';
 import { FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
@@ -14,9 +15,11 @@ import type { Round } from './merge.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
 import { WorkTable, valueColumns } from './work-tables.js';
 
-/** A key's hash and a fingerprint, as they are read. */
-const ENTRY_BYTES = 12;
+const ENTRY_BYTES = 8;
 const PAGES_IN_A_PACK = 128;
+/** A fingerprint, bound to its key. */
+const BOUND = sql`(fingerprint # key_hash)`;
+const MAX_SIEVE_BITS = 2 ** 20;
 /** In binary COPY, a header comes with the first row, and a field count and a size before each row's value. */
 const [HEADER_BYTES, VALUE_AT] = [19, 6];
 const BIGINT_ROW_BYTES = VALUE_AT + 8;
@@ -26,6 +29,14 @@ const int32At = (bytes: Buffer, at: number) =>
   (bytes[at]! << 24) | (bytes[at + 1]! << 16) | (bytes[at + 2]! << 8) | bytes[at + 3]!;
 
 const [print, stored] = [slotted('print'), named('stored')];
+
+/** True of these bound fingerprints and of few others. It spares most rows a join, which halves the time of a scan. */
+function mayBeAmong(halves: Int32Array): Sql {
+  const mask = Math.min(2 ** Math.ceil(Math.log2(halves.length * 8 + 1)), MAX_SIEVE_BITS) - 1;
+  const sieve = bitsFor(mask);
+  for (let at = 0; at < halves.length; at += 2) setBit(sieve, halves[at]! & mask);
+  return sql`get_bit(decode(${Buffer.from(sieve).toString('hex')}, 'hex'), (fingerprint >> 32) & ${mask}) = 1`;
+}
 
 /** A subquery of key slots, and the statements that must go around it in one transaction. */
 export interface Suspects {
@@ -140,7 +151,7 @@ export class Fingerprints {
       before: [...list.create([sql`bound bigint`]), copyInto(list.ref, rows.payload())],
       keys: sql`(
         SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
-        WHERE fingerprint # key_hash IN (SELECT bound FROM ${list.ref}))`,
+        WHERE ${mayBeAmong(unmatched)} AND ${BOUND} IN (SELECT bound FROM ${list.ref}))`,
       after: [list.drop()],
     };
   }
@@ -173,7 +184,7 @@ export class Fingerprints {
     let start = HEADER_BYTES + VALUE_AT;
     await this.db.session.copyOut(sql`COPY (${this.#packs()}) TO STDOUT (FORMAT binary)`, (bytes) => {
       for (let at = start; at + ENTRY_BYTES <= bytes.length; at += ENTRY_BYTES) {
-        set.add(int32At(bytes, at), int32At(bytes, at + 4), int32At(bytes, at + 8));
+        set.add(int32At(bytes, at), int32At(bytes, at + 4));
       }
       start = VALUE_AT;
     });
@@ -184,7 +195,7 @@ export class Fingerprints {
   /** A query whose rows each hold the entries of some pages. A row for each entry would keep the client busy for longer. */
   #packs(): Sql {
     const { ref } = this.work;
-    const entry = sql`int4send(key_hash) || int8send(fingerprint)`;
+    const entry = sql`int8send(${BOUND})`;
     if (!this.db.scansRanges || this.#isOnCitus) return sql`SELECT ${entry} FROM ${ref}`;
     const startOf = (page: Sql) => sql`format('(%s,0)', ${page})::tid`;
     return sql`

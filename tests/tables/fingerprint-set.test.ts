@@ -16,7 +16,7 @@ const rows = fc.uniqueArray(
 
 function setOf(stored, capacity = stored.length) {
   const set = new FingerprintSet(capacity, stored.length);
-  for (const { key, fingerprint } of stored) set.add(key, ...halves(fingerprint));
+  for (const row of stored) set.add(...halves(bound(row)));
   set.seal();
   return set;
 }
