@@ -93,7 +93,7 @@ export class RowWriter {
     if (this.#expectsUpdates === true && areWhole && !history) {
       const fingerprints = this.hasFingerprints ? new Fingerprints(db, table) : undefined;
       try {
-        return await commitStaged((staged) => mergeAsUpdates(db, table, staged, count, fingerprints));
+        return await commitStaged((staged) => mergeAsUpdates(db, table, staged, rounds, fingerprints));
       } catch (error) {
         if (!(error instanceof NotAllUpdates)) throw error;
         this.#expectsUpdates = 'never';

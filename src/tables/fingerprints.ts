@@ -11,6 +11,7 @@ import { bitsFor, setBit } from './bits.js';
 import { checksum, hashOf, hashOfKey } from './checksum.js';
 import { FingerprintSet } from './fingerprint-set.js';
 import { SHORT_HASH_MASK, shortHash } from './key-hash.js';
+import type { KeyRange } from './key-range.js';
 import type { Round } from './merge.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
 import { WorkTable, valueColumns } from './work-tables.js';
@@ -125,11 +126,23 @@ export class Fingerprints {
     ];
   }
 
-  /** For staged rows that this transaction wrote. It passes over those with no fingerprint yet, and so is a third faster. */
-  renew(rows: Sql): Sql {
-    return sql`
+  /**
+   * For staged rows that this transaction wrote. It passes over those with no fingerprint yet, and so is a third faster
+   * than `afterMerge`. Gives how many it renewed. Reading the `range` of their keys is faster again than looking each up.
+   */
+  async renew(rows: Sql, range: KeyRange | undefined): Promise<number> {
+    const { session } = this.db;
+    const update = sql`
       UPDATE ${this.work.ref} AS print SET row_xmin = NULL, fingerprint = given.fingerprint FROM ${rows} AS given
       WHERE ${sameKey(this.table, print, slotted('given'))} AND given.fingerprint IS NOT NULL`;
+    // Citus's workers would not get the setting.
+    if (!range || this.#isOnCitus) return (await session.script([update]))[0]!.count;
+    const [, renewed] = await session.script([
+      sql`SET LOCAL enable_nestloop = off`,
+      sql`${update} AND ${print(this.table.key[0]!)} BETWEEN ${String(range.least)} AND ${String(range.greatest)}`,
+      sql`SET LOCAL enable_nestloop TO DEFAULT`,
+    ]);
+    return renewed!.count;
   }
 
   /** `keys` has the key's slots. */

@@ -27,6 +27,24 @@ test('a table whose every row changes is updated, and the records before do not 
   }
 });
 
+test.each([
+  ['in order', (rows) => rows],
+  ['scattered', (rows) => rows.toSorted((a, b) => (a.id % 7) - (b.id % 7))],
+])('rows that are updated %s each get a fingerprint that holds', async (_, arrange) => {
+  const target = await loadedTarget();
+  const prints = `
+    SELECT id, fingerprint FROM users JOIN scd_fingerprints_1 AS print
+    ON c0 = id AND users.xmin = coalesce(row_xmin, print.xmin) ORDER BY id`;
+  const before = await target.sql(prints);
+  await target.load(users.records(arrange(named('new', 1, 3099))));
+  const between = await target.sql(prints);
+  await target.load(users.records(arrange(named('old', 1, 3099))));
+
+  expect(between.map(([id]) => Number(id))).toStrictEqual(span(1, 3099));
+  expect(between.filter(([, print], index) => print === before[index][1])).toStrictEqual([]);
+  expect(await target.sql(prints)).toStrictEqual(before);
+});
+
 test('an updated row that had no fingerprint gets one', async () => {
   const target = await loadedTarget();
   await target.sql('DELETE FROM scd_fingerprints_1 WHERE c0 = 2500');
