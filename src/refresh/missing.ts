@@ -71,12 +71,14 @@ const byHashing = (...joins: Sql[]) => [
 /** An anti-join would hash every key that was seen. This hashes the few suspects instead. */
 async function siftSuspects({ session }: Database, table: Table, keys: WorkTable, suspects: Suspects, seenKeys: Sql) {
   const wasSeen = sameKey(table, seen, slotted('suspect'));
-  session.defer(...suspects.before);
+  // The planner cannot tell how many suspects there are. If it expects one, it reads all seen keys for each.
+  session.defer(...suspects.before, sql`SET LOCAL enable_nestloop = off`);
   const [, inserted, cleared] = await session.script([
     ...byHashing(
       sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects.keys} AS suspect`,
       sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`,
     ),
+    sql`SET LOCAL enable_nestloop TO DEFAULT`,
     ...suspects.after,
   ]);
   return inserted!.count - cleared!.count;

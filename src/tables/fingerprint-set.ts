@@ -2,7 +2,7 @@ import { bitsFor, hasBit, setBit } from './bits.js';
 
 const LOAD_FACTOR = 0.85;
 const HASH_RANGE = 2 ** 30;
-/** A slot of the index has an entry's number, from 1, and above it the last bits of the entry's upper half. */
+/** A slot of the index has an entry's number, from 1, and above it the last bits of its key's hash. */
 const NUMBER_BITS = 24;
 const NUMBER_MASK = 2 ** NUMBER_BITS - 1;
 /** Past this many, naming the fingerprints to Postgres costs more than it saves. */
@@ -24,7 +24,7 @@ export class FingerprintSet {
   readonly capacity: number;
   /** The two halves of each entry. */
   readonly #halves: Int32Array;
-  /** Placed by an entry's lower half; zero where a slot is free. */
+  /** Placed by the key's hash, so that a record meets the entries of its own key and few others. Zero where a slot is free. */
   readonly #index: Int32Array;
   /** A key whose row may have changed since the set was read has a bit in all three. So have a few others, by chance. */
   readonly #outdatedSieve = bitsFor(SIEVE_MASK);
@@ -58,15 +58,15 @@ export class FingerprintSet {
     return this.#added === this.liveRows;
   }
 
-  /** Takes a bound fingerprint. One that does not fit is left out, which only costs its record a trip to the database. */
-  add(high: number, bound: number): void {
+  /** One that does not fit is left out, which only costs its record a trip to the database. */
+  add(shortKeyHash: number, high: number, low: number): void {
     if (this.#added === this.capacity) return;
     const entry = this.#added++;
     this.#halves[entry * 2] = high;
-    this.#halves[entry * 2 + 1] = bound;
+    this.#halves[entry * 2 + 1] = low ^ shortKeyHash;
     const at = (entry % GROUP) * 3;
-    this.#waiting[at] = this.#home(bound >>> 2);
-    this.#waiting[at + 1] = (high << NUMBER_BITS) | (entry + 1);
+    this.#waiting[at] = this.#home(shortKeyHash);
+    this.#waiting[at + 1] = (shortKeyHash << NUMBER_BITS) | (entry + 1);
     if (this.#added % GROUP === 0) this.#place(GROUP);
   }
 
@@ -80,7 +80,7 @@ export class FingerprintSet {
     if (this.#isOutdated(shortKeyHash)) return false;
     const bound = low ^ shortKeyHash;
     const isNext = this.#next < this.#added && this.#holds(this.#next, high, bound);
-    const entry = isNext ? this.#next : this.#find(high, bound);
+    const entry = isNext ? this.#next : this.#find(shortKeyHash, high, bound);
     if (entry === NONE) return false;
     setBit(this.#matched, entry);
     this.#next = entry + 1;
@@ -112,9 +112,8 @@ export class FingerprintSet {
     );
   }
 
-  /** For a hash of 30 bits. */
-  #home(hash: number): number {
-    return ((hash / HASH_RANGE) * this.#index.length) | 0;
+  #home(shortKeyHash: number): number {
+    return ((shortKeyHash / HASH_RANGE) * this.#index.length) | 0;
   }
 
   #holds(entry: number, high: number, bound: number): boolean {
@@ -164,10 +163,10 @@ export class FingerprintSet {
     }
   }
 
-  #find(high: number, bound: number): number {
+  #find(shortKeyHash: number, high: number, bound: number): number {
     const index = this.#index;
-    const tag = high << NUMBER_BITS;
-    for (let slot = this.#home(bound >>> 2); index[slot] !== 0; slot = slot + 1 === index.length ? 0 : slot + 1) {
+    const tag = shortKeyHash << NUMBER_BITS;
+    for (let slot = this.#home(shortKeyHash); index[slot] !== 0; slot = slot + 1 === index.length ? 0 : slot + 1) {
       const entry = (index[slot]! ^ tag) - 1;
       if (entry >>> NUMBER_BITS === 0 && this.#holds(entry, high, bound)) return entry;
     }

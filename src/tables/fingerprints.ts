@@ -16,10 +16,9 @@ import type { Round } from './merge.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from './table.js';
 import { WorkTable, valueColumns } from './work-tables.js';
 
-const ENTRY_BYTES = 8;
+/** A key's hash and a fingerprint, as they are read. */
+const ENTRY_BYTES = 12;
 const PAGES_IN_A_PACK = 128;
-/** A fingerprint, bound to its key. */
-const BOUND = sql`(fingerprint # key_hash)`;
 const MAX_SIEVE_BITS = 2 ** 20;
 /** In binary COPY, a header comes with the first row, and a field count and a size before each row's value. */
 const [HEADER_BYTES, VALUE_AT] = [19, 6];
@@ -31,7 +30,7 @@ const int32At = (bytes: Buffer, at: number) =>
 
 const [print, stored] = [slotted('print'), named('stored')];
 
-/** True of these bound fingerprints and of few others. It spares most rows a join, which halves the time of a scan. */
+/** True of these fingerprints, and of few others unless the list is long. Sparing most rows a join halves a scan's time. */
 function mayBeAmong(halves: Int32Array): Sql {
   const mask = Math.min(2 ** Math.ceil(Math.log2(halves.length * 8 + 1)), MAX_SIEVE_BITS) - 1;
   const sieve = bitsFor(mask);
@@ -164,7 +163,7 @@ export class Fingerprints {
       before: [...list.create([sql`bound bigint`]), copyInto(list.ref, rows.payload())],
       keys: sql`(
         SELECT ${slotList(this.table.key)} FROM ${this.work.ref}
-        WHERE ${mayBeAmong(unmatched)} AND ${BOUND} IN (SELECT bound FROM ${list.ref}))`,
+        WHERE ${mayBeAmong(unmatched)} AND fingerprint # key_hash IN (SELECT bound FROM ${list.ref}))`,
       after: [list.drop()],
     };
   }
@@ -197,7 +196,7 @@ export class Fingerprints {
     let start = HEADER_BYTES + VALUE_AT;
     await this.db.session.copyOut(sql`COPY (${this.#packs()}) TO STDOUT (FORMAT binary)`, (bytes) => {
       for (let at = start; at + ENTRY_BYTES <= bytes.length; at += ENTRY_BYTES) {
-        set.add(int32At(bytes, at), int32At(bytes, at + 4));
+        set.add(int32At(bytes, at), int32At(bytes, at + 4), int32At(bytes, at + 8));
       }
       start = VALUE_AT;
     });
@@ -208,7 +207,7 @@ export class Fingerprints {
   /** A query whose rows each hold the entries of some pages. A row for each entry would keep the client busy for longer. */
   #packs(): Sql {
     const { ref } = this.work;
-    const entry = sql`int8send(${BOUND})`;
+    const entry = sql`int4send(key_hash) || int8send(fingerprint)`;
     if (!this.db.scansRanges || this.#isOnCitus) return sql`SELECT ${entry} FROM ${ref}`;
     const startOf = (page: Sql) => sql`format('(%s,0)', ${page})::tid`;
     return sql`

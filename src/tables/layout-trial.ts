@@ -11,7 +11,7 @@ export class LayoutTrial<Layout> {
   #rest = 0;
 
   /** Counts a record from which a layout could be learnt, and says whether to. */
-  wantsOne(): boolean {
+  offer(): boolean {
     return !this.layout && --this.#rest < 0;
   }
 

@@ -160,7 +160,7 @@ export class RowEncoder {
     if (widenings) throw new NeedsWidening(widenings);
     for (const watch of this.#mixedKeys) watch.check(values);
 
-    if (this.#learnsLayouts && !isDelete && !trusted && this.#trial.wantsOne()) this.#learnLayout(record, omitted);
+    if (this.#learnsLayouts && !isDelete && !trusted && this.#trial.offer()) this.#learnLayout(record, omitted);
     return this.#finish(out, start, keyEnd, dataEnd, isDelete, omitted, origin);
   }
 

@@ -16,7 +16,7 @@ const rows = fc.uniqueArray(
 
 function setOf(stored, capacity = stored.length) {
   const set = new FingerprintSet(capacity, stored.length);
-  for (const row of stored) set.add(...halves(bound(row)));
+  for (const { key, fingerprint } of stored) set.add(key, ...halves(fingerprint));
   set.seal();
   return set;
 }
@@ -36,6 +36,15 @@ test('the fingerprint that is next in order does not match under another key', (
   const set = setOf([{ key: 1, fingerprint: 7n }]);
 
   expect([2, 1].map((key) => set.match(key, 0, 7))).toStrictEqual([false, true]);
+});
+
+test('a record does not match the entry of another key, even if their bound fingerprints are equal', () => {
+  const other = { key: 2 ** 29, fingerprint: 7n };
+  const set = setOf([{ key: 2, fingerprint: 9n }, other]);
+  const key = 1;
+
+  expect(set.match(key, ...halves(bound(other) ^ BigInt(key)))).toBe(false);
+  expect(set.match(other.key, ...halves(other.fingerprint))).toBe(true);
 });
 
 test('a set that had no room for every row does not say which are left', () => {

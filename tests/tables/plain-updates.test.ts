@@ -1,3 +1,4 @@
+import { unlessCitus } from '../support/distribution.js';
 import { integer, span, stream, text } from '../support/singer.js';
 import { MONDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
 
@@ -43,6 +44,20 @@ test.each([
   expect(between.map(([id]) => Number(id))).toStrictEqual(span(1, 3099));
   expect(between.filter(([, print], index) => print === before[index][1])).toStrictEqual([]);
   expect(await target.sql(prints)).toStrictEqual(before);
+});
+
+// Citus allows no trigger.
+unlessCitus()('after the first batch, fingerprints are renewed in place, to both ends of their range', async () => {
+  const target = await loadedTarget();
+  await target.sql(
+    'CREATE TABLE offered (id bigint)',
+    `CREATE FUNCTION note_offer() RETURNS trigger LANGUAGE plpgsql
+      AS $$BEGIN INSERT INTO ${target.schema}.offered VALUES (NEW.c0); RETURN NEW; END$$`,
+    'CREATE TRIGGER note_offer BEFORE INSERT ON scd_fingerprints_1 FOR EACH ROW EXECUTE FUNCTION note_offer()',
+  );
+  await target.load(users.records(named('new', 1, 3000)));
+
+  expect((await target.sql('SELECT id FROM offered ORDER BY id')).map(Number)).toStrictEqual(span(1, 1000));
 });
 
 test('an updated row that had no fingerprint gets one', async () => {
