@@ -26,7 +26,7 @@ export class CopyBuffer {
   /** Moves past `size` bytes and says where they start. It can replace `bytes` and `view`, so read those after. */
   claim(size: number): number {
     const at = this.length;
-    if (at + size > this.bytes.length) this.#grow(at + size);
+    this.reserve(size);
     this.length = at + size;
     return at;
   }

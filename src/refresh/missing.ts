@@ -3,6 +3,7 @@ import { type History, instant } from '../history/history.js';
 import { recordDeletes } from '../history/versions.js';
 import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
+import { scriptAvoiding } from '../postgres/planner.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { checksum, hashOfKey } from '../tables/checksum.js';
 import { Fingerprints, type Suspects } from '../tables/fingerprints.js';
@@ -61,26 +62,20 @@ export interface Search {
   census: Census;
 }
 
-/** With no statistics on the seen keys, the planner would sort them all, which takes twice as long. */
-const byHashing = (...joins: Sql[]) => [
-  sql`SET LOCAL enable_mergejoin = off`,
-  ...joins,
-  sql`SET LOCAL enable_mergejoin TO DEFAULT`,
-];
+/** To be avoided: with no statistics on the seen keys, the planner would sort them all, which takes twice as long. */
+const SORTING = 'mergejoin';
 
 /** An anti-join would hash every key that was seen. This hashes the few suspects instead. */
 async function siftSuspects({ session }: Database, table: Table, keys: WorkTable, suspects: Suspects, seenKeys: Sql) {
   const wasSeen = sameKey(table, seen, slotted('suspect'));
-  // The planner cannot tell how many suspects there are. If it expects one, it reads all seen keys for each.
-  session.defer(...suspects.before, sql`SET LOCAL enable_nestloop = off`);
-  const [, inserted, cleared] = await session.script([
-    ...byHashing(
-      sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects.keys} AS suspect`,
-      sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`,
-    ),
-    sql`SET LOCAL enable_nestloop TO DEFAULT`,
+  const statements = [
+    sql`INSERT INTO ${keys.ref} SELECT * FROM ${suspects.keys} AS suspect`,
+    sql`DELETE FROM ${keys.ref} AS suspect USING ${seenKeys} AS seen WHERE ${wasSeen}`,
     ...suspects.after,
-  ]);
+  ];
+  session.defer(...suspects.before);
+  // The planner cannot tell how many suspects there are. If it expects one, it reads all seen keys for each.
+  const [inserted, cleared] = await scriptAvoiding(session, [SORTING, 'nestloop'], statements);
   return inserted!.count - cleared!.count;
 }
 
@@ -111,13 +106,12 @@ export async function findMissing(db: Database, search: Search, sent: SeenKeys, 
     WHERE ${carried(table.deletedAt)} IS NULL AND ${wasWritten}`;
   const collect = async (source: Sql, side: Side, live: Sql) => {
     await sent.unpack(table);
-    const [, inserted] = await db.session.script(
-      byHashing(sql`
-        INSERT INTO ${keys.ref}
-        SELECT ${valueList(table.key, side)} FROM ${source}
-        WHERE ${live} AND ${inScope(table, scope, side, extract)}
-          AND NOT EXISTS (SELECT FROM ${seenKeys} AS seen WHERE ${sameKey(table, seen, side)})`),
-    );
+    const insert = sql`
+      INSERT INTO ${keys.ref}
+      SELECT ${valueList(table.key, side)} FROM ${source}
+      WHERE ${live} AND ${inScope(table, scope, side, extract)}
+        AND NOT EXISTS (SELECT FROM ${seenKeys} AS seen WHERE ${sameKey(table, seen, side)})`;
+    const [inserted] = await scriptAvoiding(db.session, [SORTING], [insert]);
     return inserted!.count;
   };
   db.session.defer(...keys.create(valueColumns(table.key)));

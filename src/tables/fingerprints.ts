@@ -5,6 +5,7 @@ import { pagesIn } from '../postgres/catalog.js';
 import { CopyBuffer } from '../postgres/copy-buffer.js';
 import { copyInto } from '../postgres/copy-in.js';
 import type { Database } from '../postgres/database.js';
+import { scriptAvoiding } from '../postgres/planner.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from './batch.js';
 import { bitsFor, setBit } from './bits.js';
@@ -35,7 +36,7 @@ function mayBeAmong(halves: Int32Array): Sql {
   const mask = Math.min(2 ** Math.ceil(Math.log2(halves.length * 8 + 1)), MAX_SIEVE_BITS) - 1;
   const sieve = bitsFor(mask);
   for (let at = 0; at < halves.length; at += 2) setBit(sieve, halves[at]! & mask);
-  return sql`get_bit(decode(${Buffer.from(sieve).toString('hex')}, 'hex'), (fingerprint >> 32) & ${mask}) = 1`;
+  return sql`get_bit(decode(${sieve.toString('hex')}, 'hex'), (fingerprint >> 32) & ${mask}) = 1`;
 }
 
 /** A subquery of key slots, and the statements that must go around it in one transaction. */
@@ -136,11 +137,8 @@ export class Fingerprints {
       WHERE ${sameKey(this.table, print, slotted('given'))} AND given.fingerprint IS NOT NULL`;
     // Citus's workers would not get the setting.
     if (!range || this.#isOnCitus) return (await session.script([update]))[0]!.count;
-    const [, renewed] = await session.script([
-      sql`SET LOCAL enable_nestloop = off`,
-      sql`${update} AND ${print(this.table.key[0]!)} BETWEEN ${String(range.least)} AND ${String(range.greatest)}`,
-      sql`SET LOCAL enable_nestloop TO DEFAULT`,
-    ]);
+    const inRange = sql`${print(this.table.key[0]!)} BETWEEN ${String(range.least)} AND ${String(range.greatest)}`;
+    const [renewed] = await scriptAvoiding(session, ['nestloop'], [sql`${update} AND ${inRange}`]);
     return renewed!.count;
   }
 

@@ -4,6 +4,7 @@ import { Kind } from '../singer/json-scan.js';
 import { approximateValue } from '../singer/json-text.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { type BatchRow, FIELDS_OFFSET, type Origin } from './batch.js';
+import { bitsFor, setBit } from './bits.js';
 import type { Declaration } from './declaration.js';
 import { DeleteMarks } from './delete-marks.js';
 import { usesMetadata } from './evolve.js';
@@ -148,7 +149,7 @@ export class RowEncoder {
         } else if (encoder.required && !isDelete) {
           throw encoder.invalid('a required field is absent', 'Fix the record, or its SCHEMA.');
         } else if (keeps && (encoder.field || isDelete)) {
-          (omitted ??= Buffer.alloc((fields.length >> 3) + 1))[index >> 3]! |= 1 << (index & 7);
+          setBit((omitted ??= bitsFor(fields.length)), index);
         }
       }
       if (!fits) (widenings ??= new Map()).set(encoder.column.name, encoder.needs!);
