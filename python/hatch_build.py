@@ -11,10 +11,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 SHIPPED = ["package.json", "dist", "schemas", "node_modules"]
 
 
-def keep_only_the_compiler(path):
-    """The tools for tests and lint are most of an install, and a build that checks no types needs none of them."""
+def keep_only_the_bundler(path):
+    """The tools for tests and lint are most of an install, and the command's bundle needs none of them."""
     manifest = json.loads(path.read_text(encoding="utf-8"))
-    manifest["devDependencies"] = {"typescript": manifest["devDependencies"]["typescript"]}
+    manifest["devDependencies"] = {"esbuild": manifest["devDependencies"]["esbuild"]}
     path.write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
 
@@ -35,12 +35,12 @@ class JavaScriptHook(BuildHookInterface):
             source = Path(self.root, name)
             (copy / name).parent.mkdir(exist_ok=True)
             (shutil.copytree if source.is_dir() else shutil.copy)(source, copy / name)
-        keep_only_the_compiler(copy / "package.json")
+        keep_only_the_bundler(copy / "package.json")
 
         flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
         # The optional packages are sources of native helpers, which are never built.
         prune = ["prune", "--omit=dev", "--omit=optional", *flags]
-        for command in (["ci", "--include=dev", *flags], ["run", "build:unchecked"], prune):
+        for command in (["ci", "--include=dev", *flags], ["run", "bundle"], prune):
             subprocess.run([npm, *command], cwd=copy, check=True)
         # A wheel cannot hold links.
         shutil.rmtree(copy / "node_modules" / ".bin")

@@ -18,7 +18,7 @@ function report(reporter: Reporter, error: unknown): ExitCode {
   }
   // The message of an error that we did not expect could quote a record, unless the system wrote it.
   const { name, code, message, syscall, stack = '' } = error as NodeJS.ErrnoException;
-  const where = /^ +at .*?([^/\\ (]+:\d+):\d+\)?$/m.exec(stack)?.[1] ?? 'an unknown place';
+  const where = /^ +at (.*)$/m.exec(stack)?.[1]?.replace(/[^(]*[/\\]/, '') ?? 'an unknown place';
   const what = syscall ? message : `${code ?? name} in ${where}, which is a bug to report`;
   reporter.error({ exitCode: ExitCode.Failure }, `Unexpected failure: ${what}. What was committed is kept.`);
   return ExitCode.Failure;
