@@ -121,6 +121,22 @@ export const logSyncTime = ({ meta }: Database, run: number, table: LoggedTable,
 export const logStampsCleared = ({ meta }: Database, run: number, table: LoggedTable): Sql =>
   sql`UPDATE ${meta('run_tables')} SET refresh_times = '{}' WHERE ${isOfTable(table)} AND run = ${run}`;
 
+/** Sets the table's last full refresh back to the latest that no undo has named. Send it after the undo is logged. */
+export function rewindLastRefresh({ meta }: Database, run: number, table: LoggedTable): Sql {
+  const applied = sql`
+    ${meta('run_tables')} AS logged JOIN ${meta('runs')} USING (run) WHERE ${isOfTable(table)} AND refresh = 'applied'`;
+  const stands = sql`
+    NOT EXISTS (
+      SELECT FROM ${meta('run_tables')}
+      WHERE ${isOfTable(table)} AND details @> jsonb_build_object('undone_run', logged.run))`;
+  return sql`
+    UPDATE ${meta('tables')} SET last_refresh_at = (
+      SELECT coalesce(refresh_times[cardinality(refresh_times)], load_time) FROM ${applied} AND ${stands}
+      ORDER BY run DESC LIMIT 1)
+    WHERE id = ${table.id} AND EXISTS (SELECT FROM ${applied} AND run = ${run})
+      AND NOT EXISTS (SELECT FROM ${applied} AND run > ${run} AND ${stands})`;
+}
+
 /** For a run of which nothing is left in the table. Its load time then no longer keeps earlier extracts out. */
 export function logUndone({ meta }: Database, run: number, table: LoggedTable): Sql[] {
   const latestLeft = sql`

@@ -1,7 +1,7 @@
 import { highestMark } from '../bookkeeping/history.js';
 import { type TableEntry, readEntries, takeMark } from '../bookkeeping/registry.js';
 import { logTable, loggedRun } from '../bookkeeping/run-log.js';
-import { findFinalizeOf, findLoggedRun, wasWrittenBy } from '../bookkeeping/run-writes.js';
+import { findFinalizeOf, findLoggedRun, rewindLastRefresh, wasWrittenBy } from '../bookkeeping/run-writes.js';
 import type { Run } from '../bookkeeping/runs.js';
 import { counted } from '../common/counted.js';
 import { UsageError } from '../common/errors.js';
@@ -101,7 +101,11 @@ async function undoTables(tx: Transaction, plans: TableUndo[], run?: Run): Promi
     const { reverted: updated, restored: returned, removed, deleted } = counts;
     const details = { undone_run: number, ...(deletesOnly && { deletes_only: true }), ...counts };
     const outcome = { updated, returned, deleted: removed + deleted, details };
-    await tx.together([...(await forgetRun(tx, entry, number)), logTable(tx, run, entry, outcome)]);
+    await tx.together([
+      ...(await forgetRun(tx, entry, number)),
+      logTable(tx, run, entry, outcome),
+      rewindLastRefresh(tx, number, entry),
+    ]);
   }
   return undone.toSorted((a, b) => a.table.localeCompare(b.table));
 }

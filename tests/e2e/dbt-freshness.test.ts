@@ -1,6 +1,6 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run as runTap } from '../../src/index.js';
+import { run as runTap, undo } from '../../src/index.js';
 import { ownServerTest } from '../support/database.js';
 import { startPostgres } from '../support/postgres.js';
 import { ROOT, emptyFolder } from './support/checkout.js';
@@ -15,7 +15,8 @@ ownServerTest("dbt's source freshness follows the run log of the example's table
   const env = { PGHOST: '127.0.0.1', PGPORT: String(server.port), PGUSER: 'postgres', PGDATABASE: 'postgres' };
   const psql = async (statement) => (await run(server.program('psql'), ['-AtXc', statement], { env })).stdout;
   const tap = [process.execPath, join(ROOT, 'examples', 'tap-plants.mjs')];
-  const loadDay = (...args) => runTap({ database_url: server.url }, { env: {}, tap: [...tap, ...args] });
+  const loadDay = (...args) =>
+    runTap({ database_url: server.url, load_method: 'scd2' }, { env: {}, tap: [...tap, ...args] });
   const freshness = async () => {
     const { code, stdout } = await attempt(dbt, ['source', 'freshness'], { cwd, env });
     expect(stdout).not.toContain('Deprecat');
@@ -27,6 +28,9 @@ ownServerTest("dbt's source freshness follows the run log of the example's table
     await loadDay('2');
     await psql(`UPDATE _scd.run_tables SET ended_at = ended_at - interval '4 days'`);
     await expect(loadDay('2', '--crash')).rejects.toMatchObject({ exitCode: 5 });
+    expect(await freshness()).toStrictEqual([1, 'error']);
+
+    await undo({ database_url: server.url }, { env: {}, run: (await loadDay('2')).run });
     expect(await freshness()).toStrictEqual([1, 'error']);
 
     // A load that changes no row is still a fresh one.

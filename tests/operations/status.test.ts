@@ -1,5 +1,6 @@
+import { undo } from '../../src/index.js';
 import { closed, loadedTarget, plant, plants, statusOf } from '../refresh/support.js';
-import { freshTarget, MONDAY } from '../support/target.js';
+import { freshTarget, MONDAY, TUESDAY, WEDNESDAY } from '../support/target.js';
 
 test('a table has its rows, last run, last applied refresh, hold and rejects', async () => {
   const target = await loadedTarget([1, 2, 3, 4], { on_invalid_record: 'reject' });
@@ -19,6 +20,21 @@ test('a table has its rows, last run, last applied refresh, hold and rejects', a
       apply_with: 'target-scd finalize --run 3',
     },
   ]);
+});
+
+test.each([
+  [[3], TUESDAY],
+  [[2], WEDNESDAY],
+  [[2, 3], MONDAY],
+  [[3, 2, 1], null],
+])('after undoing runs %j, the last full refresh is the latest that stands', async (runs, time) => {
+  const target = freshTarget({ load_method: 'scd2' });
+  await target.load(closed(1, [1, 2, 3, 4]), { at: MONDAY });
+  await target.load(closed(2, [1, 2, 3]), { at: TUESDAY });
+  await target.load(closed(3, [1, 2]), { at: WEDNESDAY });
+  for (const run of runs) await undo(target.config(), { env: {}, run });
+  const [{ last_full_refresh }] = await statusOf(target);
+  expect(last_full_refresh && Date.parse(last_full_refresh)).toBe(time && Date.parse(time));
 });
 
 test('a dropped table has no counts, and holds nothing', async () => {
