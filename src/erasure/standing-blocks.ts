@@ -13,6 +13,7 @@ import { ErasureGate } from './blocks/gate.js';
 import { currentHasher, readHashers } from './blocks/key-hasher.js';
 import { Redactor } from './blocks/redactor.js';
 import type { ErasureSettings } from './erase-table.js';
+import { pathOf } from './fields.js';
 import { Replacements, assignmentsOnErase } from './replacements.js';
 import { adoptRules, keyMismatch, linksOf, namesWholeKey, rulesDiffer, rulesOf } from './rules.js';
 import { sweep } from './sweep.js';
@@ -42,11 +43,12 @@ export class StandingBlocks {
 
   /**
    * Checks and stores the table's `belongs_to` and `on_erase`, and gives its gate if it needs one. Call it in the
-   * transaction that opens the table.
+   * transaction that opens the table. `before` are the transforms that a record meets first.
    */
   async gateFor(
     tx: Transaction,
     { entry, table, hasErasures, isNew }: OpenedTable,
+    before: RecordTransform[],
   ): Promise<RecordTransform | undefined> {
     const rules = rulesOf(entry, this.settings);
     const isChanged = rulesDiffer(entry, rules);
@@ -87,6 +89,10 @@ export class StandingBlocks {
       table,
       lists,
       parents,
+      sent: {
+        pathOf: (column) => pathOf(entry, column),
+        isHidden: (field) => before.some((transform) => transform.hides?.(field)),
+      },
       arrivals,
       onErase: onErase ? new Redactor(entry, table, settings, onErase.values) : undefined,
       purge: isPurged ? new Redactor(entry, table, settings, rules.purged, true) : undefined,

@@ -78,8 +78,13 @@ export class RecordMapper {
     const finish = (record: RecordView): undefined => {
       if (!isReplayed(record)) this.#addComputed(record);
     };
-    const first = { signature, seesEveryRecord: true, apply: begin };
+    const first = { signature, seesEveryRecord: true, hides: (field: string) => this.#hides(field), apply: begin };
     return isHalved ? [first, { signature, seesEveryRecord: false, apply: finish }] : [first];
+  }
+
+  #hides(field: string): boolean {
+    const computed = this.#computed.find(({ name }) => name === field);
+    return computed ? computed.expression.hashes.has(field) : !this.mapped.isKept(field);
   }
 
   /** A guess at a hidden field can be tested against such a fingerprint, so only a field whose hash is stored may be in it. */

@@ -143,7 +143,8 @@ async function prepare(
   const evolution = await evolveTable(tx, { found, declaration, settings, run, needed });
   const { entry, table } = evolution;
 
-  const gate = await context.blocks.gateFor(tx, { ...evolution, isNew: !found.entry && !found.relation });
+  const isNew = !found.entry && !found.relation;
+  const gate = await context.blocks.gateFor(tx, { ...evolution, isNew }, request.transforms ?? []);
   const transforms = [...(request.transforms ?? []), ...(gate ? [gate] : [])];
   const history = historyOf(context, request, found, evolution);
   const historyWriter = history && new HistoryWriter(context, history, loadTime, previous?.historyWriter);

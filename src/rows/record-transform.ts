@@ -18,6 +18,8 @@ export interface RecordTransform {
    * it does not see a record that is, byte for byte, the one that wrote its row.
    */
   readonly seesEveryRecord: boolean;
+  /** Whether it drops this field of the tap's, or replaces it with a hash of it. */
+  readonly hides?: (field: string) => boolean;
   /** It may be called again for the same record, after a column was widened. An error stops the load. */
   apply(record: RecordView): Dropped | undefined;
 }

@@ -240,3 +240,50 @@ describe('beside other jobs', () => {
     await expectClean(target);
   });
 });
+
+describe('under a stream map that was added after the erasure', () => {
+  const hashed = 'str(md5(str(self)))';
+  const stream_maps = {
+    customers: { id: hashed },
+    orders: { id: hashed, customer_id: hashed },
+    lines: { order_id: hashed },
+  };
+  const everyone = customers.records([customer(ERASED), customer(OTHER)]);
+
+  test('hashed keys and links keep the person, their orders and new ones out', async () => {
+    const target = await afterErasure();
+    const messages = [
+      ...everyone,
+      ...lines.records([line(1, ERASED), line(2, OTHER), line(NEW_ID, ERASED)]),
+      ...orders.records([order(1, ERASED), order(2, OTHER), order(NEW_ID, ERASED)]),
+    ];
+    await target.load(messages, { settings: { stream_maps } });
+    await expectClean(target);
+    expect(await target.sql(`SELECT address FROM orders WHERE id = md5('2')`)).toStrictEqual([['public street']]);
+    expect(await target.sql(`SELECT note FROM lines WHERE order_id = md5('2')`)).toStrictEqual([['public note']]);
+  });
+
+  test('a redaction follows a hashed key', async () => {
+    const target = await shop({ streams: {} });
+    await erase(target, 'customers', { ...THE_CUSTOMER, set: 'email=gone' });
+    await target.load(everyone, { settings: { stream_maps } });
+    expect(await column(target, `SELECT email FROM customers WHERE id = md5('${ERASED}')`)).toStrictEqual(['gone']);
+  });
+
+  test('the block holds when a hash under another name replaces the key', async () => {
+    const target = await shop({ streams: {} });
+    await erase(target, 'customers', THE_CUSTOMER);
+    await target.sql('DROP TABLE customers, customers__history');
+    const map = { id: null, code: 'md5(str(id))', __key_properties__: ['code'] };
+    await target.load(everyone, { settings: { stream_maps: { customers: map } } });
+    expect(await column(target, 'SELECT email FROM customers')).toStrictEqual(['public@example.com']);
+  });
+});
+
+test("a map that renumbers keys does not block the person whom the tap gives an erased row's number", async () => {
+  const target = freshTarget({ stream_maps: { customers: { id: 'int(id + 1)' } } });
+  const messages = customers.records([customer(ERASED), customer(ERASED + 1)]);
+  await target.load(messages);
+  await erase(target, 'customers', { key: `id=${ERASED + 1}` });
+  expect((await target.load(messages)).streams).toMatchObject([{ erased: 1, unchanged: 1 }]);
+});

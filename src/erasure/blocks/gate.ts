@@ -8,8 +8,9 @@ import type { Table } from '../../tables/table.js';
 import type { Link } from '../rules.js';
 import type { Arrivals } from './arrivals.js';
 import type { Blocklist } from './blocklist.js';
-import type { HashKey, KeyPlaces } from './key-hasher.js';
+import type { KeyPlaces } from './key-hasher.js';
 import { Redactor } from './redactor.js';
+import { type SentFields, overSentKey } from './sent-keys.js';
 import { typedValues } from './typed-keys.js';
 
 interface GateParts {
@@ -17,6 +18,7 @@ interface GateParts {
   /** The table's own blocks, oldest hasher first. New ones go to the last. */
   lists: Blocklist[];
   parents: { link: Link; lists: Blocklist[] }[];
+  sent: SentFields;
   arrivals: Arrivals;
   /** Undefined if an erased person's records are dropped. */
   onErase: Redactor | undefined;
@@ -26,7 +28,7 @@ interface GateParts {
 
 interface Lookup {
   list: Blocklist;
-  hashOf: HashKey;
+  hashOf: (record: RecordView) => string | undefined;
 }
 
 interface Parent {
@@ -49,6 +51,8 @@ export class ErasureGate implements RecordTransform {
   readonly signature = '';
   readonly seesEveryRecord = false;
   readonly #own: Lookup[];
+  /** The one of those that hashes new blocks. */
+  readonly #current: Lookup | undefined;
   readonly #parents: Parent[];
   /** By their stored JSON. */
   readonly #redactors = new Map<string, Redactor>();
@@ -58,13 +62,20 @@ export class ErasureGate implements RecordTransform {
     const lookupsIn = (lists: Blocklist[], placeOf?: KeyPlaces) =>
       lists.flatMap((list) => {
         const hashOf = list.hasher.over(loaded, placeOf);
+        return hashOf ? { list, hashOf: ({ values }: RecordView) => hashOf(values) } : [];
+      });
+    const lookupsBeforeMap = (lists: Blocklist[], placeOf: KeyPlaces = (name) => name) =>
+      lists.flatMap((list) => {
+        const hashOf = overSentKey(list.hasher, loaded, placeOf, parts.sent);
         return hashOf ? { list, hashOf } : [];
       });
-    this.#own = lookupsIn(parts.lists);
+    const own = lookupsIn(parts.lists);
+    this.#current = own.at(-1);
+    this.#own = [...lookupsBeforeMap(parts.lists), ...own];
     this.#parents = parts.parents.map(({ link, lists }) => ({
       link: link.id,
       indexes: link.columns.map((column) => loaded.indexOf(column)),
-      lookups: lookupsIn(lists, link.placeOf),
+      lookups: [...lookupsBeforeMap(lists, link.placeOf), ...lookupsIn(lists, link.placeOf)],
     }));
     for (const { list } of this.#own) {
       for (const { redaction } of list.own.values()) {
@@ -82,14 +93,14 @@ export class ErasureGate implements RecordTransform {
     // After the loop, the hash for the last list.
     let hash: string | undefined;
     for (const { list, hashOf } of this.#own) {
-      hash = list.isEmpty ? undefined : hashOf(values);
+      hash = list.isEmpty ? undefined : hashOf(record);
       if (hash === undefined) continue;
       const redaction = list.own.get(hash)?.redaction;
       if (redaction === null) return 'erased';
       if (redaction !== undefined) redactors.push(this.#redactors.get(redaction)!);
       if (list.inherited.has(hash)) inherited.push({ list, hash, hasherId: list.hasher.id });
     }
-    if (this.#namesErasedParent(values, hash) || (inherited.length > 0 && !this.#release(inherited, values))) {
+    if (this.#namesErasedParent(record, hash) || (inherited.length > 0 && !this.#release(inherited, values))) {
       if (!onErase) return inherited.length > 0 ? 'erased' : 'newlyErased';
       redactors.push(onErase);
     }
@@ -98,29 +109,29 @@ export class ErasureGate implements RecordTransform {
   }
 
   /** If it does, its own key inherits the block, which keeps its children out in turn. */
-  #namesErasedParent(values: RecordValues, ownHash: string | undefined): boolean {
+  #namesErasedParent(record: RecordView, ownHash: string | undefined): boolean {
     let namesOne = false;
     for (const { link, lookups } of this.#parents) {
       for (const { list, hashOf } of lookups) {
-        const hash = list.isEmpty ? undefined : hashOf(values);
+        const hash = list.isEmpty ? undefined : hashOf(record);
         if (hash === undefined || !list.isErased(hash)) continue;
-        this.#inherit(values, ownHash, link, { hasherId: list.hasher.id, hash });
+        this.#inherit(record, ownHash, link, { hasherId: list.hasher.id, hash });
         namesOne = true;
       }
     }
     return namesOne;
   }
 
-  #inherit(values: RecordValues, ownHash: string | undefined, link: string, parent: HashedKey): void {
+  #inherit(record: RecordView, ownHash: string | undefined, link: string, parent: HashedKey): void {
     const { table, arrivals } = this.parts;
-    const current = this.#own.at(-1);
-    const hash = ownHash ?? current?.hashOf(values);
+    const current = this.#current;
+    const hash = ownHash ?? current?.hashOf(record);
     if (!current || hash === undefined) return;
     const offered = { hasherId: current.list.hasher.id, hash, parent, link };
     const block = current.list.inherit(offered);
     if (block !== offered && !arrivals.isInDoubt(block)) return;
     const { orderedBy } = arrivals.linked;
-    const noted = typedValues(values, table.loaded, orderedBy ? [...table.key, orderedBy] : table.key);
+    const noted = typedValues(record.values, table.loaded, orderedBy ? [...table.key, orderedBy] : table.key);
     arrivals.noteInherited({ block, list: current.list, values: noted });
   }
 

@@ -47,7 +47,7 @@ export class KeyHasher {
   }
 
   /** For records whose values are those of `columns`, in that order. Undefined if they lack a part of the key. */
-  over(columns: Column[], placeOf: KeyPlaces = (name) => name): HashKey | undefined {
+  over(columns: Pick<Column, 'name' | 'type'>[], placeOf: KeyPlaces = (name) => name): HashKey | undefined {
     const indexes = this.stored.columns.map((part) => columns.findIndex(({ name }) => name === placeOf(part)));
     if (indexes.includes(-1)) return undefined;
     const parts = indexes.map((index, part) => ({
