@@ -146,7 +146,7 @@ export class Refresh {
   ): Promise<Pick<Settled, 'outcome' | 'readded'>> {
     const { db, extract, run } = this;
     const matching = this.#matching;
-    const verdict = judge(extract.evidence(end));
+    const verdict = await this.#judge(end);
     const wasCut = end.interrupted || (extract.watch.hasUnnamedVersion && !end.tapSucceeded);
     const { settled, memory } = await db.transaction(async (tx) => {
       const settled = await this.#settle(tx, verdict, { ...this.#open, hints }, written, { ...end, wasCut });
@@ -184,6 +184,13 @@ export class Refresh {
 
   get #matching(): Matching {
     return this.#open.table.appended ? this.byValue : this.byKey;
+  }
+
+  /** Records under an applied version may be new events, but not if they are exactly the table's rows. */
+  async #judge(end: End): Promise<Verdict> {
+    const evidence = this.extract.evidence(end);
+    const isReplay = this.extract.mayBeReplay && (await this.byValue.equalsTable());
+    return judge(isReplay ? { ...evidence, versionIsNew: true } : evidence);
   }
 
   /** `learnt`, with what the records did to the table. `more` rows are about to be inserted. */

@@ -134,14 +134,21 @@ export class Tally {
     return (await tx.query(insert)).count;
   }
 
+  /** Whether each set of values in the scope was carried as often as it is stored. Newer rows need not be. */
+  async isEven(): Promise<boolean> {
+    const uneven = sql`${this.#work.ref} WHERE carried NOT BETWEEN stored - newer AND stored AND ${this.#isCovered}`;
+    const search = sql`SELECT 1 FROM ${uneven} LIMIT 1`;
+    const [found] = await this.db.transaction((tx) => togetherAvoiding(tx, ['nestloop'], [search]));
+    return found!.rows.length === 0;
+  }
+
   /** Undefined if the counts were lost, as when one of Citus's nodes crashes. */
   async findMissing(tx: Database, unapplied: RefreshMemory['unapplied']): Promise<MissingRows | undefined> {
     const { table } = this;
     const { ref } = this.#work;
-    const covered = sql`scope IN (SELECT scope FROM ${ref} WHERE carried > 0)`;
     const surplus = sql`(
       SELECT digest, stored - newer - carried AS missing, newer + carried AS kept FROM ${ref}
-      WHERE stored > newer + carried AND ${table.isDistributed ? sql`carried = 0` : sql`true`} AND ${this.scope.length > 0 ? covered : sql`true`})`;
+      WHERE stored > newer + carried AND ${table.isDistributed ? sql`carried = 0` : sql`true`} AND ${this.#isCovered})`;
     const [all, lacking] = await togetherAvoiding(
       tx,
       ['nestloop'],
@@ -174,6 +181,11 @@ export class Tally {
 
   drop(): Sql[] {
     return [this.#work.drop()];
+  }
+
+  /** Whether a row of the tally is in the scope of the extract. */
+  get #isCovered(): Sql {
+    return this.scope.length > 0 ? sql`scope IN (SELECT scope FROM ${this.#work.ref} WHERE carried > 0)` : sql`true`;
   }
 
   get #totalQuery(): Sql {

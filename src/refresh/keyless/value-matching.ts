@@ -75,6 +75,11 @@ export class ValueMatching implements Matching {
     await this.#tally?.follow(table);
   }
 
+  /** Whether each record matched a row, and no row is left over. */
+  async equalsTable(): Promise<boolean> {
+    return (await this.#tally?.isEven()) ?? false;
+  }
+
   async findMissing(tx: Database, { table }: Judged): Promise<Finding> {
     const { settings, start } = this.extract;
     if (this.#outlook === 'partial') return 'unmatched';

@@ -39,6 +39,7 @@ export class Extract {
   hasUnknownRows = false;
   #before: RefreshMemory;
   #startPosition: Position | undefined;
+  readonly #isKeyless: boolean;
 
   constructor(
     readonly watch: StreamWatch,
@@ -49,6 +50,7 @@ export class Extract {
     key: readonly Pick<Codec, 'valueType'>[],
   ) {
     this.#before = start.memory;
+    this.#isKeyless = key.length === 0;
     this.keys = new KeyWatch(rememberedKeys(start.memory), key, watch.states);
   }
 
@@ -86,7 +88,13 @@ export class Extract {
     if (wasItWhole(signs) === 'whole') return 'whole';
     if (this.watch.recordVersion === undefined && !this.#before.wasWhole) return 'partial';
     const activation = this.watch.openedItsVersion ? 'opens-and-closes' : 'counts';
-    return wasItWhole({ ...signs, closed: true, activation }) === 'whole' ? 'likely' : 'partial';
+    const versionIsNew = signs.versionIsNew || this.mayBeReplay;
+    return wasItWhole({ ...signs, closed: true, activation, versionIsNew }) === 'whole' ? 'likely' : 'partial';
+  }
+
+  /** It may be the last refresh once more, as when a saved extract is retried. With a key, that does no harm. */
+  get mayBeReplay(): boolean {
+    return this.#isKeyless && this.#before.wasWhole && !this.#signsOfWhole().versionIsNew;
   }
 
   /** It has a sign of being whole that needs no one's word, though something may outrank that. */

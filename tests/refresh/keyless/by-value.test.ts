@@ -120,6 +120,33 @@ describe('an extract that does not finish', () => {
   });
 });
 
+describe('an extract with a version that was applied', () => {
+  test.each([
+    ['closes it', refresh(2, [1, 1, 3])],
+    ['carries none in its records', [...unclosed([1, 1, 3]), keyless.activate(2)]],
+    ['only opens it', [keyless.schema, keyless.activate(2), ...unclosed([1, 1, 3], 2), state({})]],
+  ])('adds no copy if it is the same again, and %s', async (_, extract) => {
+    const target = await loaded([1, 1, 3], { batch_size_rows: 1 });
+    await target.load(extract);
+    await target.load(extract);
+    await expect(target.load(crashing(extract.slice(0, 3)))).rejects.toThrow('crashed');
+    expect((await target.load(extract)).streams).toMatchObject([{ unchanged: 3, inserted: 0, deleted: 0 }]);
+    expect([await live(target), await stamped(target)]).toStrictEqual([[1, 1, 3], []]);
+  });
+
+  test('adds no copy within its refresh_scope', async () => {
+    const target = await loaded([1, 1, 2], { refresh_scope: ['id'] });
+    for (const extract of [refresh(2, [1]), refresh(2, [1])]) await target.load(extract);
+    expect(await live(target)).toStrictEqual([1, 2]);
+  });
+
+  test.each([[[1]], [[1, 2, 2]], [[1, 2, 3]]])('is appended whole if it differs, as %j does', async (ids) => {
+    const target = await loaded([1, 2]);
+    expect((await target.load(refresh(1, ids))).streams).toMatchObject([{ why: 'already-applied' }]);
+    expect(await live(target)).toStrictEqual([1, 2, ...ids].sort());
+  });
+});
+
 test('events that only looked like a refresh are all kept, with the metadata of their run', async () => {
   const target = await loaded([1, 2], { load_method: 'overwrite', add_record_metadata: true, batch_size_rows: 1 });
   // The first batches are written before the STATE is read.
