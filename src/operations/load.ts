@@ -1,3 +1,4 @@
+import { silentLog } from '../common/log.js';
 import { type Input, keepingIntact } from '../pipeline/input.js';
 import { type LoadOptions as PipelineOptions, loadWith } from '../pipeline/load.js';
 import type { Summary } from '../pipeline/summary.js';
@@ -17,7 +18,7 @@ export function load(input: Input, config?: Config, options: LoadOptions = {}): 
   return keepingIntact(input, async () => {
     const settings = settingsFrom(config, options);
     const summary = await loadWith(input, settings, options);
-    if (!options.dryRun) noteLoad(options.env ?? process.env, settings, summary.run);
+    if (!options.dryRun) noteLoad(options.env ?? process.env, settings, summary.run, options.log ?? silentLog);
     return summary;
   });
 }

@@ -25,3 +25,12 @@ test('the loads of a meltano run are confirmed once, and by no other run', async
   );
   expect(takeNotes(env)).toEqual([]);
 });
+
+test('a load whose note cannot be written succeeds, and says how to confirm it', async () => {
+  const target = freshTarget();
+  const env = { MELTANO_SYS_DIR_ROOT: tempFile('not a folder'), MELTANO_LOADER_NAME: 'warehouse' };
+  const { run, logs } = await target.load(plants.records([{ id: 1 }]), { env });
+
+  expect(logs).toEqual([expect.stringMatching(`^warn: The folder .* \\(ENOTDIR\\).*finalize --run ${run}$`)]);
+  expect(await target.rows('plants')).toEqual([{ id: 1, _sdc_deleted_at: null }]);
+});

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readFileSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Log } from '../../common/log.js';
 import type { Settings } from '../../config/types.js';
 import { parentIdentity } from './parent-process.js';
 
@@ -30,18 +31,31 @@ function notesFile(env: NodeJS.ProcessEnv): string | undefined {
   return join(folder, 'run', 'target-scd-jobs', digest(parentIdentity()));
 }
 
-/** Does nothing unless Meltano started this process as a loader. */
-export function noteLoad(env: NodeJS.ProcessEnv, settings: Settings, run: number): void {
+function forgetOldNotes(folder: string): void {
+  for (const file of readdirSync(folder).map((name) => join(folder, name))) {
+    const written = statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+    if (written < Date.now() - KEPT_MILLIS) rmSync(file, { force: true });
+  }
+}
+
+/** Does nothing unless Meltano started this process as a loader. The load is committed, so a failure only warns. */
+export function noteLoad(env: NodeJS.ProcessEnv, settings: Settings, run: number, log: Log): void {
   const loader = env.MELTANO_LOADER_NAME;
   const file = loader && notesFile(env);
   if (!loader || !file) return;
   const folder = dirname(file);
-  mkdirSync(folder, { recursive: true });
   const note: JobNote = { loader, run, destination: destinationOf(settings) };
-  appendFileSync(file, `${JSON.stringify(note)}\n`);
-  for (const other of readdirSync(folder).map((name) => join(folder, name))) {
-    const written = statSync(other, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-    if (written < Date.now() - KEPT_MILLIS) rmSync(other, { force: true });
+  try {
+    mkdirSync(folder, { recursive: true });
+    appendFileSync(file, `${JSON.stringify(note)}\n`);
+    forgetOldNotes(folder);
+  } catch (error) {
+    const { code = 'unknown error' } = error as NodeJS.ErrnoException;
+    log.warn(
+      { run },
+      `The folder ${folder} cannot be written (${code}), so target-scd-finalize may not find this load. ` +
+        `Make it writable. To apply any held deletes now, run: target-scd finalize --run ${run}`,
+    );
   }
 }
 
