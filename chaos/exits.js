@@ -1,16 +1,15 @@
 import assert from 'node:assert/strict';
 import { TAPS } from './plan.js';
 
-export function assertSucceeded({ code, log }, what) {
-  assert(code === 0, `${what} ended with ${code}: ${log}`);
+export function assertSucceeded(outcome, what) {
+  if (outcome.code !== 0) throw Object.assign(new Error(`${what} failed`), { outcomes: [outcome] });
 }
 
 export function checkExit({ code, loadCode, log, states }, { killsTap, overlaps }, { tap, command }) {
-  assert.doesNotMatch(log, /Unexpected failure|\n +at /, 'The loader failed with no explanation');
+  assert(!/Unexpected failure|\n +at /.test(log), 'The loader failed with no explanation');
   const counts = states.map(({ records }) => records);
-  assert.deepEqual(
-    counts,
-    counts.toSorted((a, b) => a - b),
+  assert(
+    counts.every((count, i) => i === 0 || count >= counts[i - 1]),
     'STATE went backwards',
   );
   const { underRun, finalizes } = command ? {} : TAPS[tap];

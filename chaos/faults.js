@@ -5,7 +5,7 @@ export const FAULTS = {
   'tap killed': { killsTap: true },
   'connection cut': { strike: ({ relay }) => relay.cut() },
   'backend terminated': { strike: ({ lab }) => lab.terminateLoaders() },
-  'server crashed': { strike: ({ lab }) => lab.server.crashAndRestart() },
+  'server crashed': { strike: ({ lab }) => lab.crashServer() },
   'runs overlap': { overlaps: true, strike: ({ startRival }) => startRival() },
   'stdout closed': { strike: ({ job }) => void job.current.stdout.destroy() },
 };

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createReadStream } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { load } from '../dist/index.js';
+import { finalize, load, verify } from '../dist/index.js';
 import { METHODS, TAPS } from './plan.js';
 import { loadTime } from './source.js';
 import { COMMANDS } from './stories/command.js';
@@ -66,19 +66,25 @@ export class Job {
     return summary(loaded, confirmed ? await this.command(['finalize']) : undefined);
   }
 
-  /** The same job through the API, in half the time. Throws unless it succeeds. */
+  /** The same job through the API, which spares the start of a process. Throws unless it succeeds. */
   async runHere(day) {
     const { closes, underRun, finalizes } = this.tap;
     const input = createReadStream(this.lab.extract(day, closes).file);
     const tap = underRun ? { interrupted: () => false } : undefined;
     const options = { env: {}, fullRefresh: !closes, effectiveAt: loadTime(day), tap };
     assert(!(await load(input, this.settings, options)).stoppedByGuard, 'The guard stopped an undisturbed run');
-    if (finalizes) await this.succeed(['finalize']);
+    const held = finalizes ? (await this.call(finalize)).tables.filter(({ result }) => result === 'held') : [];
+    assert(held.length === 0, `finalize still holds deletes: ${held[0]?.why}`);
   }
 
-  async succeed(args) {
-    const { code, stderr } = await this.command(args);
-    assert(code === 0, `${args[0]} ended with ${code}: ${stderr}`);
+  async verifyHere() {
+    const broken = (await this.call(verify)).filter(({ violations }) => violations > 0);
+    assert(broken.length === 0, `verify found: ${broken.map(({ table, invariant }) => `${table}: ${invariant}`)}`);
+  }
+
+  /** A function of the API, with the job's settings. */
+  call(operation, options) {
+    return operation(this.settings, { env: {}, ...options });
   }
 }
 

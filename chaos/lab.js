@@ -18,6 +18,8 @@ export class Lab {
   #folder = mkdtempSync(join(tmpdir(), 'scd-chaos-'));
   #extracts = new Map();
   #configs = 0;
+  /** By database. A new connection costs more than most statements. */
+  #clients = new Map();
   /** The loader's working and temporary folder, which must stay empty. */
   workFolder = join(this.#folder, 'work');
 
@@ -31,17 +33,32 @@ export class Lab {
 
   /** Runs statements as the superuser, and gives the last one's rows. */
   async query(database, ...statements) {
+    const client = this.#clients.get(database) ?? (await this.#connect(database));
+    let result;
+    for (const statement of statements) result = await client.query(statement);
+    return result.rows;
+  }
+
+  async #connect(database) {
     const options = '-c synchronous_commit=on -c TimeZone=UTC';
     const address = { host: '127.0.0.1', port: this.server.port, user: 'postgres', ssl: false };
-    const client = new pg.Client({ ...address, database, options });
+    // If the server ends the connection, its next statement fails.
+    const client = new pg.Client({ ...address, database, options }).on('error', () => {});
     await client.connect();
-    try {
-      let result;
-      for (const statement of statements) result = await client.query(statement);
-      return result.rows;
-    } finally {
-      await client.end();
+    this.#clients.set(database, client);
+    return client;
+  }
+
+  async #disconnect(databases = [...this.#clients.keys()]) {
+    for (const database of databases) {
+      await this.#clients.get(database)?.end();
+      this.#clients.delete(database);
     }
+  }
+
+  async crashServer() {
+    await this.server.crashAndRestart();
+    await this.#disconnect();
   }
 
   async terminateLoaders() {
@@ -49,6 +66,7 @@ export class Lab {
   }
 
   async createDatabase(name, template = 'template0', temporaryTables = true) {
+    await this.#disconnect([name, template]);
     await this.query(
       'postgres',
       `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`,

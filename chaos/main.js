@@ -1,6 +1,7 @@
 // Disturbs loads at seeded points, and checks that nothing is lost. docs/reference/reliability.md has the method.
 import { Command, InvalidArgumentError } from 'commander';
 import { span } from '../tests/support/singer.js';
+import { describeFailure } from './failures.js';
 import { Lab } from './lab.js';
 import { planRound, scenarioName } from './plan.js';
 import { Rounds } from './round.js';
@@ -48,8 +49,8 @@ for (const plan of plans) {
     console.log(`ok     ${title} ${where}, exit ${codes.join(' and ')}`);
   } catch (error) {
     tally.failed++;
-    console.log(`FAILED ${title}\n${error.message}`);
-    console.log(`Play it again with: npm run chaos -- --seed ${seed} --rows ${rows} --round ${plan.round}`);
+    console.log(`FAILED ${title} ${describeFailure(error)}`);
+    console.log(`       Play it again with: npm run chaos -- --seed ${seed} --rows ${rows} --round ${plan.round}`);
   }
 }
 await lab.server.stop();

@@ -11,27 +11,33 @@ const RELATIONS = `
 /** For each stream, its table's rows. A table that is not there has none. */
 export async function storedRows(lab, database) {
   const relations = await lab.query(database, RELATIONS);
-  const read = async ({ name }) => {
-    if (!relations.some((relation) => relation.name === `public.${name}`)) return [];
-    const [{ rows }] = await lab.query(database, `SELECT coalesce(json_agg(t), '[]') AS rows FROM ${name} AS t`);
-    return rows;
-  };
-  return Promise.all(STREAMS.map(read));
+  const columns = STREAMS.map(({ name }) => {
+    const exists = relations.some((relation) => relation.name === `public.${name}`);
+    return `coalesce(${exists ? `(SELECT json_agg(t) FROM ${name} AS t)` : 'NULL'}, '[]'::json) AS ${name}`;
+  });
+  return Object.values((await lab.query(database, `SELECT ${columns.join()}`))[0]);
 }
 
-/** Every table and index by name, with a digest of the rows of the loaded tables and of their history. */
-export async function snapshot(lab, database) {
+/** By name, a digest of the rows of each loaded table and of its history. */
+export async function digests(lab, database) {
   const relations = await lab.query(database, RELATIONS);
   const loaded = relations.filter(({ name, relkind }) => relkind === 'r' && name.startsWith('public.'));
-  const digests = loaded.map(({ name }) => {
+  const columns = loaded.map(({ name }) => {
     // A revision only orders versions. Its value depends on the number of the run.
     const order = name.endsWith('__history') ? 'id, _sdc_valid_from, _sdc_revision' : 'id';
     const row = `ROW(id, region, note, amount, updated_at, ${name.endsWith('__history') ? HISTORY : '_sdc_deleted_at'})`;
     return `(SELECT count(*) || ' rows, ' || md5(string_agg(${row}::text, '' ORDER BY ${order})) FROM ${name}) AS "${name}"`;
   });
-  const [tables] = await lab.query(database, `SELECT ${digests.join()}`);
+  return (await lab.query(database, `SELECT ${columns.join()}`))[0];
+}
+
+/** The `digests`, and how many tables or indexes there are of every other name. */
+export async function snapshot(lab, database) {
+  const counts = {};
   // A crash makes a sequence skip, so a table's id, which ends the names of its work tables, can differ.
-  return { relations: relations.map(({ name }) => name.replace(/_\d+$/, '_N')), tables };
+  const names = (await lab.query(database, RELATIONS)).map(({ name }) => name.replace(/_\d+(?=_|$)/, '_N'));
+  for (const name of names) counts[name] = (counts[name] ?? 0) + 1;
+  return { ...counts, ...(await digests(lab, database)) };
 }
 
 const HISTORY = '_sdc_valid_from, _sdc_valid_to, _sdc_is_deleted';

@@ -1,6 +1,6 @@
-import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { assertSucceeded, checkExit } from './exits.js';
+import { assertNone, assertSame } from './failures.js';
 import { FAULTS } from './faults.js';
 import { Job } from './job.js';
 import { leftovers, lingeringSessions } from './observe.js';
@@ -43,20 +43,19 @@ export class Rounds {
     const { outcomes, where } = attempt;
     const job = new Job(lab, scenario, DATABASE);
     try {
-      assert.deepEqual(await lingeringSessions(lab), [], 'Sessions or locks were left behind');
+      assertNone(await lingeringSessions(lab), 'Sessions or locks were left behind');
       for (const outcome of outcomes) checkExit(outcome, FAULTS[plan.fault], scenario);
       await story.check({ lab, database: DATABASE, scenario, outcomes, reference });
-      assert.deepEqual(await leftovers(lab, DATABASE, temporaryTables), [], 'Work tables or files were left behind');
-      if (METHODS[scenario.method].load_method === 'scd2') await job.succeed(['verify']);
+      assertNone(await leftovers(lab, DATABASE, temporaryTables), 'Work tables or files were left behind');
+      if (METHODS[scenario.method].load_method === 'scd2') await job.verifyHere();
 
       await story.actAgain(job);
       const found = await story.result(lab, DATABASE, scenario);
-      assert.deepEqual(found, reference.result, 'The rerun did not give the tables of an undisturbed run');
-      assert.deepEqual(await lab.query(DATABASE, 'TABLE _scd.holds'), [], 'A hold outlasted the rerun');
+      assertSame(found, reference.result, 'The rerun did not give the tables of an undisturbed run');
+      assertNone(await lab.query(DATABASE, 'SELECT run, reason FROM _scd.holds'), 'A hold outlasted the rerun');
       return { where, codes: outcomes.map(({ code }) => code) };
     } catch (error) {
-      error.message += `\nThe fault came ${where}. The loader's log:\n${outcomes.map(({ log }) => log).join('')}`;
-      throw error;
+      throw Object.assign(error, { where, outcomes });
     }
   }
 

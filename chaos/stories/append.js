@@ -1,12 +1,15 @@
 // Today's load where rows are appended: under append-only, or in streams with no key.
 import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
 import { storedRows } from '../observe.js';
-import { METHODS, TAPS } from '../plan.js';
-import { TODAY } from '../source.js';
+import { TAPS } from '../plan.js';
+import { STREAMS, TODAY } from '../source.js';
 import { loadStory } from './load.js';
 
 const valuesOf = ({ id, region, note, amount, updated_at }) => JSON.stringify([id, region, note, amount, updated_at]);
 const liveValues = (rows) => rows.filter((row) => row._sdc_deleted_at === null).map(valuesOf);
+const digestOf = (values) =>
+  `${values.length} rows, ${createHash('md5').update(values.toSorted().join()).digest('hex')}`;
 
 export const appendStory = {
   act: loadStory.act,
@@ -14,8 +17,9 @@ export const appendStory = {
 
   /** Appends are at-least-once, but a refresh with no key ends with each of the source's rows once. */
   async result(lab, database, { method }) {
-    const tables = (await storedRows(lab, database)).map((rows) => liveValues(rows).sort());
-    return METHODS[method].load_method === 'append-only' ? tables.map((values) => [...new Set(values)]) : tables;
+    const tables = (await storedRows(lab, database)).map(liveValues);
+    const counted = (values) => (method === 'append-only' ? [...new Set(values)] : values);
+    return Object.fromEntries(tables.map((values, index) => [STREAMS[index].name, digestOf(counted(values))]));
   },
 
   async check({ lab, database, scenario, outcomes }) {
@@ -36,6 +40,10 @@ export const appendStory = {
         [...live].every((values) => sent.some((day) => day.has(values))),
         `${name} has values that no record had`,
       );
+
+      if (scenario.method !== 'no key') continue;
+      const copies = liveValues(stored[index]).length - live.size;
+      assert(copies === 0, `${name} has ${copies} second copies, which a refresh must not add`);
     }
   },
 };

@@ -1,7 +1,8 @@
 // A command that changes what was loaded. Whatever befalls it, it must do all of its work or none.
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { snapshot } from '../observe.js';
+import { erase, importHistory, undo } from '../../dist/index.js';
+import { digests } from '../observe.js';
 
 /** A dbt snapshot of the orders, from the month before the first load. */
 const SNAPSHOT = `
@@ -12,30 +13,31 @@ const SNAPSHOT = `
   FROM orders, generate_series(0, 2) AS week WHERE id % 3 = 0;
   ALTER TABLE snapshots.orders OWNER TO loader`;
 
+/** `args` are for the command, and `call` is the same through the API. */
 export const COMMANDS = {
   /** The second of the template's two loads. */
-  undo: { args: ['undo', '2', '--yes'] },
+  undo: { args: ['undo', '2', '--yes'], call: [undo, { run: 2 }] },
   'import-history': {
     setUp: SNAPSHOT,
     args: ['import-history', 'orders', '--from', 'snapshots.orders', '--time-zone', 'UTC'],
+    call: [importHistory, { table: 'orders', from: 'snapshots.orders', timeZone: 'UTC' }],
   },
   erase: {
     settings: { streams: { refunds: { belongs_to: { orders: 'id' } } } },
     args: ['erase', 'orders', '--where', 'region=r3', '--yes'],
+    call: [erase, { tables: ['orders'], where: { region: 'r3' } }],
   },
 };
 
-const tablesOf = async (lab, database) => (await snapshot(lab, database)).tables;
-
-export function commandStory({ setUp, args }) {
+export function commandStory({ setUp, args, call }) {
   async function act(job) {
     const { code, stderr } = await job.command(args);
     return { code, loadCode: code, states: [], log: stderr };
   }
   return {
     act,
-    actAgain: (job) => job.succeed(args),
-    result: tablesOf,
+    actAgain: (job) => job.call(...call),
+    result: digests,
     setUp: (lab, database) => setUp && lab.query(database, setUp),
 
     async check({ lab, database, outcomes, reference }) {
@@ -45,7 +47,7 @@ export function commandStory({ setUp, args }) {
         reference.before,
         'The command changes nothing, so the round shows nothing',
       );
-      const found = await tablesOf(lab, database);
+      const found = await digests(lab, database);
       const possible = outcomes.some(({ code }) => code === 0)
         ? [reference.result]
         : [reference.before, reference.result];
