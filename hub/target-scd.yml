@@ -160,8 +160,7 @@ settings:
     description: "Read a stream's name as `schema-table`. If false, the whole name is the table's. Default: `true`."
   - name: skip_unchanged
     kind: boolean
-    description: 'Leave unchanged rows unwritten. False rewrites every row that is sent, which repairs rows edited
-      by hand. Default: `true`.'
+    description: 'Leave unchanged rows unwritten. False rewrites every row that is sent. Default: `true`.'
   - name: add_record_metadata
     kind: boolean
     description: "Add the `_sdc_*` columns that describe a row's last change. `_sdc_deleted_at` is kept either
@@ -169,6 +168,10 @@ settings:
   - name: batch_size_rows
     kind: integer
     description: 'The most records in a batch. It never changes the result. Default: `50000`.'
+  - name: second_connection
+    kind: boolean
+    description: 'Let a large load start on its next batch over a second connection. It never changes the result.
+      Default: `true`.'
   - name: interpret_content_encoding
     kind: boolean
     description: 'Store strings with `contentEncoding: base16` as `bytea`. Default: `false`.'

@@ -2,15 +2,16 @@
 // earlier, and must not undo the write. A note lasts only as long as a load that began before it.
 import { countOf } from '../postgres/count.js';
 import type { Database } from '../postgres/database.js';
-import { isSharedByOthers } from '../postgres/locks.js';
+import { holdersOf, isSharedByOthers } from '../postgres/locks.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Run, loadsLock } from './runs.js';
 
-/** The one-row table keeps the question on Citus's coordinator, where the lock is. */
-const otherLoadIsConnected = (db: Database) =>
-  db.folderLock?.isAwaited()
-    ? sql`true`
-    : sql`EXISTS (SELECT 1 FROM ${db.meta('format')} WHERE ${isSharedByOthers(...loadsLock(db))})`;
+function otherLoadIsConnected(db: Database): Sql {
+  if (db.folderLock?.isAwaited()) return sql`true`;
+  if (db.firstPid !== undefined) return sql`${db.firstPid} <> ANY ${holdersOf(...loadsLock(db))}`;
+  // The one-row table keeps the question on Citus's coordinator, where the lock is.
+  return sql`EXISTS (SELECT 1 FROM ${db.meta('format')} WHERE ${isSharedByOthers(...loadsLock(db))})`;
+}
 
 /** `hash` is that of a key in `rows`, which is all that follows FROM. */
 export const noteKeysWritten = (db: Database, tableId: number, run: number, hash: Sql, rows: Sql) => sql`

@@ -59,6 +59,7 @@ export function resolveSettings(raw: Record<string, unknown>, options: ResolveOp
     lockTimeoutSeconds: setting.lock_timeout,
     erasureSecret: setting.erasure_secret,
     batchSizeRows: setting.batch_size_rows,
+    secondConnection: setting.second_connection,
     maxRejects: setting.max_rejects,
     streamMaps: resolveStreamMaps(written, meltanoConfigs, env, log),
   };

@@ -15,6 +15,8 @@ const THRESHOLDS = {
   narrowSearch: 0,
   /** Rows in a batch of only updates, after which the next batch is tried without a plan. */
   plainUpdates: 1000,
+  /** Rows in a batch of new rows, or of only updates, that the second connection starts on while the one before it is written. */
+  headStart: 1000,
   /** Rows in a refused batch that the server searches for the faulty ones. A smaller batch is halved instead. */
   refusalSearch: 16,
   /** Streams that a run has opened, after which small ones share their round trips and transactions. */

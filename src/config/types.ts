@@ -88,6 +88,7 @@ export interface Settings {
   shortcuts: Shortcuts;
   erasureSecret?: string;
   batchSizeRows: number;
+  secondConnection: boolean;
   maxRejects: number;
   streamMaps?: StreamMapSettings;
   forStream(stream: string): StreamSettings;

@@ -33,6 +33,7 @@ interface RunDefaults {
   metadata_schema: string;
   lock_timeout: number;
   batch_size_rows: number;
+  second_connection: boolean;
   max_rejects: number;
 }
 

@@ -1,4 +1,4 @@
-import { type Batch, FIELDS_OFFSET } from '../rows/batch.js';
+import { type Batch, type BatchRow, FIELDS_OFFSET } from '../rows/batch.js';
 
 /** Past this many keys, memory matters more than an error in the server's log. */
 const MAX_KEYS = 3_000_000;
@@ -16,9 +16,15 @@ export class NewKeys {
   #waiting: Float64Array[] = [];
   #slots = new Float64Array(0);
   #count = 0;
+  readonly #answers = new WeakMap<BatchRow[], boolean>();
 
-  /** Notes a batch's keys. False if one of them may have come before. */
+  /** Notes a batch's keys. False if one of them may have come before. Asking twice gives the same answer. */
   admit(batch: Batch): boolean {
+    if (!this.#answers.has(batch.rows)) this.#answers.set(batch.rows, this.#areNew(batch));
+    return this.#answers.get(batch.rows)!;
+  }
+
+  #areNew(batch: Batch): boolean {
     const { rows } = batch;
     const fits = this.#count + rows.length <= MAX_KEYS;
     if (fits) this.#count += rows.length;
@@ -64,4 +70,10 @@ export class NewKeys {
     if (remember) slots[slot] = keyHash;
     return true;
   }
+}
+
+/** Whether each record of these batches has a key of its own. */
+export function haveOwnKeys(...batches: Batch[]): boolean {
+  const keys = new NewKeys();
+  return batches.every((batch) => keys.admit(batch));
 }

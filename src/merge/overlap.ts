@@ -30,8 +30,8 @@ function hashOfKeyText({ key }: Pick<Table, 'key'>, side: Side): Sql {
 
 /** Notes what `run` writes. A command that is not a load gives no number, and its mark stands for one. */
 export function recentWrites(db: Database, table: Table, run?: number): SideTable {
-  const noteKeys = (writer: number, rows: Sql) =>
-    noteKeysWritten(db, table.id, writer, hashOfKeyText(table, slotted('written')), sql`${rows} AS written`);
+  const noteKeys = (writer: number, rows: Sql, on = db) =>
+    noteKeysWritten(on, table.id, writer, hashOfKeyText(table, slotted('written')), sql`${rows} AS written`);
   const hashesOf = (keys: Sql) => sql`SELECT ${hashOfKeyText(table, slotted('erased'))} FROM ${keys} AS erased`;
   return {
     afterEvolve(_tx, { evolution: { keyGained } }) {
@@ -40,8 +40,9 @@ export function recentWrites(db: Database, table: Table, run?: number): SideTabl
       const hashes = sql`SELECT ${former} AS former, ${hashOfKeyText(table, stored)} AS current FROM ${table.ref} AS stored`;
       return Promise.resolve([rehashKeysWritten(db, table.id, hashes)]);
     },
-    afterCopy: (_tx, _batch, unsent) => Promise.resolve([...unsent, noteRowsWritten(db, table.id, run!)]),
+    afterCopy: (tx, _batch, unsent) => Promise.resolve([...unsent, noteRowsWritten(tx, table.id, run!)]),
     afterMerge: ({ planned }) => [noteKeys(run ?? 0, planned)],
+    afterUpdates: (tx, { planned }) => Promise.resolve([noteKeys(run ?? 0, planned, tx)]),
     afterDelete: ({ keys, mark }) => [noteKeys(run ?? mark, keys)],
     afterErase: ({ keys, redacted }) => (keys && !redacted ? [forgetKeysWritten(db, table.id, hashesOf(keys))] : []),
     countHashes: async ({ keys }) => (keys ? countKeysWritten(db, table.id, hashesOf(keys)) : 0),

@@ -94,6 +94,7 @@ export class Committer {
       const work = after === undefined ? undefined : stream.intake.take();
       return work ? [{ stream, work, after: after! }] : [];
     });
+    for (const { stream, work } of writes) stream.announce(work);
     this.noteCheckpoint();
     const checkpoints = this.#checkpoints.splice(0);
     this.#dirty.clear();

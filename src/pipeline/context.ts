@@ -7,6 +7,7 @@ import type { Run } from '../bookkeeping/runs.js';
 import type { Shortcuts } from '../config/shortcuts.js';
 import { StandingBlocks } from '../erasure/standing-blocks.js';
 import { FingerprintBudget } from '../fingerprints/budget.js';
+import { SecondConnection } from '../postgres/second-connection.js';
 import { TableLocks } from './groups/table-locks.js';
 import { LoadLog } from './load-log.js';
 
@@ -14,6 +15,8 @@ import { LoadLog } from './load-log.js';
 export class RunContext {
   readonly db: Database;
   readonly lockstep: Lockstep;
+  /** Undefined where a load must keep to one connection. */
+  readonly second: SecondConnection | undefined;
   readonly budget = new FingerprintBudget();
   readonly blocks: StandingBlocks;
   readonly loadLog: LoadLog;
@@ -31,6 +34,9 @@ export class RunContext {
   ) {
     this.lockstep = new Lockstep(database);
     const db = (this.db = this.lockstep.db);
+    // Without temporary tables, both connections would need the same work tables.
+    const allowsSecond = settings.secondConnection && !db.embedded && !db.hasCitus && db.allowsTemporaryTables;
+    this.second = allowsSecond ? new SecondConnection(db, settings) : undefined;
     this.loadLog = new LoadLog(db, run, settings);
     this.locks = new TableLocks(db);
     this.blocks = new StandingBlocks(db, settings);

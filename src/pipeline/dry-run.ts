@@ -85,7 +85,7 @@ async function onCopies<T>(db: Database, settings: Settings, work: Work<T>): Pro
   try {
     return await work(
       await copyBookkeeping(db, schema, namesOf),
-      { ...settings, metadataSchema: schema, forStream },
+      { ...settings, metadataSchema: schema, secondConnection: false, forStream },
       findCopy,
     );
   } finally {

@@ -47,7 +47,8 @@ export async function loadWith(input: Input, settings: Settings, options: LoadOp
     await forgetOldRejects(db);
     const fingerprintKey = await readFingerprintKey(db);
     const run = await startRun(db, settings, 'load');
-    return loadRun(new RunContext(db, run, settings, log, fingerprintKey), routes, findStored, input, options);
+    const context = new RunContext(db, run, settings, log, fingerprintKey);
+    return loadRun(context, routes, findStored, input, options).finally(() => context.second?.close());
   };
   if (dryRun) {
     return withDryRun(settings, log, async (db, onCopies, findCopy) =>

@@ -49,6 +49,8 @@ export interface OpenTable extends RefreshedTable {
   sideTables: SideTable[];
   /** Its writes neither affect another table nor depend on one, so their order among streams does not matter. */
   isIndependent: boolean;
+  /** Rows with different keys can keep each other out, so their order matters. */
+  rowsMayConflict: boolean;
 }
 
 export interface OpenRequest {
@@ -196,6 +198,7 @@ async function prepare(
     fingerprints,
     sideTables,
     isIndependent: !involvesOthers(found) && !context.blocks.watches(entry.id),
+    rowsMayConflict: found.relation?.rowsMayConflict ?? false,
   };
 }
 

@@ -5,7 +5,7 @@ import { type Action, type MergeResult, merge } from '../merge/merge.js';
 import { NewKeys } from '../merge/new-keys.js';
 import { NotAllUpdates, mergeAsUpdates } from '../merge/plain-updates.js';
 import { findRefusedRows } from '../merge/refusals.js';
-import { arrangeRounds, isWhole } from '../merge/rounds.js';
+import { type Rounds, arrangeRounds, isWhole } from '../merge/rounds.js';
 import type { SideTable } from '../merge/side-table.js';
 import { type Staged, appendStaged, canCopyDirectly, copyRows, stageRows, withExactRounds } from '../merge/stage.js';
 import { uncounted } from '../postgres/connection/messages.js';
@@ -16,6 +16,7 @@ import type { Refresh } from '../refresh/refresh.js';
 import type { Batch } from '../rows/batch.js';
 import { isOnCitus } from '../tables/distribution.js';
 import type { RunContext } from './context.js';
+import { type HeadStart, HeadStarts, type Writing } from './head-starts.js';
 import type { OpenTable } from './open-table.js';
 import type { StreamSummary } from './summary.js';
 
@@ -24,22 +25,44 @@ export class RowWriter {
   #copiedKeys: NewKeys | undefined;
   /** A wrong guess costs a batch, so a run makes only one. */
   #expectsUpdates: boolean | 'never' = false;
+  /** In a table that we did not make, a column may number the rows in the order in which they are inserted. */
+  readonly #madeTable: boolean;
+  readonly #headStarts: HeadStarts;
 
   constructor(
     private readonly context: RunContext,
     private readonly settings: StreamSettings,
     private readonly refresh: Refresh,
     private readonly summary: StreamSummary,
-    { start }: OpenTable,
+    { start, evolution }: OpenTable,
   ) {
     this.#copiedKeys = start.empty ? new NewKeys() : undefined;
+    this.#madeTable = evolution.created;
+    this.#headStarts = new HeadStarts(context.second, evolution.table);
+  }
+
+  /** Says which batch comes after the one that is being written. */
+  announce(open: OpenTable, batch: Batch): void {
+    const { table, isIndependent, rowsMayConflict } = open;
+    if (batch.rows.length <= this.context.shortcuts.headStart || !isIndependent || rowsMayConflict) return;
+    if (table.appended || !table.canonicalKey || this.refresh.newerRows) return;
+    this.#headStarts.announce(batch, () => {
+      if (!this.#copiedKeys) return this.#asUpdates(open, this.#arrange(open, batch));
+      return this.#madeTable ? this.#asCopy(open, batch) : undefined;
+    });
   }
 
   /** Commits the batch's first rows, as a rule all of them, and says how many. */
   async write(open: OpenTable, batch: Batch): Promise<number> {
-    if (this.#canCopy(open, batch)) {
+    const started = await this.#headStarts.take(batch);
+    const written = started && (await this.#commit(started.writing, started));
+    if (written) return written;
+
+    const copy = this.#asCopy(open, batch);
+    if (copy) {
       try {
-        return await this.#copy(open, batch);
+        for (const side of open.sideTables) await side.beforeWrite?.('copy');
+        return await this.#headStarts.during(batch, () => this.#commit(copy));
       } catch (error) {
         // The merge takes a key that came twice, and meets any other trouble again.
         if (!isDatabaseError(error)) throw error;
@@ -85,6 +108,7 @@ export class RowWriter {
 
   /** Makes the indexes that a first load puts off. */
   async finish({ sideTables }: OpenTable): Promise<void> {
+    await this.#headStarts.rollBack();
     this.#copiedKeys = undefined;
     for (const side of sideTables) await side.finishWriting?.();
   }
@@ -96,54 +120,73 @@ export class RowWriter {
     return !batch.rows.some((row) => row.isDelete) && this.#copiedKeys.admit(batch);
   }
 
-  async #copy(open: OpenTable, batch: Batch): Promise<number> {
+  #asCopy(open: OpenTable, batch: Batch): Writing | undefined {
+    if (!this.#canCopy(open, batch)) return undefined;
     const { table, encoder, sideTables } = open;
-    for (const side of sideTables) await side.beforeWrite?.('copy');
-    return this.#commit(batch, batch.rows.length, async (tx) => {
+    const write = async (tx: Transaction) => {
       let rest = [copyRows(table, encoder.columns, batch)];
       for (const side of sideTables) rest = (await side.afterCopy?.(tx, batch, rest)) ?? rest;
       return allInserted(batch.rows.length, rest);
-    });
+    };
+    return { batch, records: batch.rows.length, write };
+  }
+
+  #asUpdates(open: OpenTable, rounds: Rounds): Writing | undefined {
+    const { table, historyWriter, sideTables } = open;
+    if (this.#expectsUpdates !== true || historyWriter) return undefined;
+    if (rounds.count > 1 || !table.canonicalKey || !rounds.rows.every(isWhole)) return undefined;
+    return this.#staged(open, rounds, (tx, staged) =>
+      mergeAsUpdates(tx, table, staged, sideTables).catch((error: unknown) => {
+        if (error instanceof NotAllUpdates) this.#expectsUpdates = 'never';
+        throw error;
+      }),
+    );
   }
 
   #append(open: OpenTable, batch: Batch): Promise<number> {
     const { table, encoder } = open;
     const { byValue } = this.refresh;
-    return this.#commit(batch, batch.rows.length, async (tx) => {
+    const write = async (tx: Transaction) => {
       const staged = stageRows(tx, table, encoder.columns, batch);
       const note = noteRowsWritten(tx, table.id, this.context.run.number);
       if (!byValue.isMatching) return allInserted(batch.rows.length, [...appendStaged(table, staged), note]);
       return allInserted(await byValue.append(tx, staged), [staged.stage.drop(), note]);
-    });
+    };
+    return this.#commit({ batch, records: batch.rows.length, write });
   }
 
   async #mergeRounds(open: OpenTable, batch: Batch): Promise<number> {
-    const { table, historyWriter, sideTables, start } = open;
+    const { historyWriter, sideTables, start } = open;
     for (const side of sideTables) await side.beforeWrite?.('merge');
     await historyWriter?.prepareForLateRecords({ hadRows: !start.empty, mayBeFullRefresh: !!this.refresh.byKey.seen });
 
-    const rounds = arrangeRounds(batch, !historyWriter && this.settings.skipUnchanged);
-    const count = rounds.rows.length;
-    const commitStaged = (write: (tx: Transaction, staged: Staged) => Promise<MergeResult>) =>
-      this.#commit(rounds, rounds.covered, async (tx) => {
-        const result = await write(tx, await withExactRounds(tx, table, this.#stage(tx, open, rounds)));
-        const updated = result.counts.get('updated') ?? 0;
-        const wereAllUpdates = updated === count && count >= this.context.shortcuts.plainUpdates;
-        if (this.#expectsUpdates !== 'never') this.#expectsUpdates = wereAllUpdates;
-        result.counts.set('updated', updated + rounds.hiddenUpdates);
-        return result;
-      });
-
-    const areWhole = rounds.count === 1 && table.canonicalKey && rounds.rows.every(isWhole);
-    if (this.#expectsUpdates === true && areWhole && !historyWriter) {
+    const rounds = this.#arrange(open, batch);
+    const updates = this.#asUpdates(open, rounds);
+    if (updates) {
       try {
-        return await commitStaged((tx, staged) => mergeAsUpdates(tx, table, staged, sideTables));
+        return await this.#headStarts.during(batch, () => this.#commit(updates));
       } catch (error) {
         if (!(error instanceof NotAllUpdates)) throw error;
-        this.#expectsUpdates = 'never';
       }
     }
-    return commitStaged((tx, staged) => this.#merge(tx, open, staged, false));
+    return this.#commit(this.#staged(open, rounds, (tx, staged) => this.#merge(tx, open, staged, false)));
+  }
+
+  #arrange({ historyWriter }: OpenTable, batch: Batch): Rounds {
+    return arrangeRounds(batch, !historyWriter && this.settings.skipUnchanged);
+  }
+
+  #staged(open: OpenTable, rounds: Rounds, mergeStaged: (tx: Transaction, staged: Staged) => Promise<MergeResult>) {
+    const count = rounds.rows.length;
+    const write = async (tx: Transaction) => {
+      const result = await mergeStaged(tx, await withExactRounds(tx, open.table, this.#stage(tx, open, rounds)));
+      const updated = result.counts.get('updated') ?? 0;
+      const wereAllUpdates = updated === count && count >= this.context.shortcuts.plainUpdates;
+      if (this.#expectsUpdates !== 'never') this.#expectsUpdates = wereAllUpdates;
+      result.counts.set('updated', updated + rounds.hiddenUpdates);
+      return result;
+    };
+    return { batch: rounds, records: rounds.covered, write };
   }
 
   /** Stages the rows, less those that would undo what another run wrote meanwhile. */
@@ -168,21 +211,24 @@ export class RowWriter {
     });
   }
 
-  /** One transaction, which `write` fills with the rows of that many `records`. */
-  async #commit(
-    batch: Batch,
-    records: number,
-    write: (tx: Transaction) => MergeResult | Promise<MergeResult>,
-  ): Promise<number> {
-    const { counts, committed } = await this.context.db.transaction(async (tx) => {
-      const { counts, rest } = await write(tx);
+  /** Says how many records were written. A transaction that has `started` may turn out to write none. */
+  async #commit({ batch, records, write }: Writing, started?: HeadStart): Promise<number> {
+    let committed: (() => void) | undefined;
+    const last = ({ counts, rest }: MergeResult) => {
       const memory = this.refresh.afterRows(batch, counts.get('inserted') ?? 0);
-      await tx.commitWith([...rest, memory.statement].map(uncounted));
-      return { counts, committed: memory.committed };
-    });
-    committed();
+      committed = memory.committed;
+      return [...rest, memory.statement].map(uncounted);
+    };
+    const whole = async (tx: Transaction) => {
+      const result = await write(tx);
+      await tx.commitWith(last(result));
+      return result;
+    };
+    const result = await (started?.commit(last) ?? this.context.db.transaction(whole));
+    if (!result) return 0;
+    committed!();
     this.summary.unchanged += records;
-    for (const [action, count] of counts) {
+    for (const [action, count] of result.counts) {
       this.summary.unchanged -= count;
       this.summary[action] += count;
     }

@@ -116,6 +116,11 @@ export class StreamLoad {
     this.#liveBefore = liveRows - this.#written.inserted - this.#written.returned;
   }
 
+  /** Says which work is to be written next. Unlike the other methods, it may be called while a write is under way. */
+  announce({ open, batch }: PendingWork): void {
+    this.#writer.announce(open, batch);
+  }
+
   write(work: PendingWork): Promise<void> {
     return explained(this.context, this.summary.stream, this.#write(work));
   }

@@ -64,6 +64,8 @@ export interface Relation {
   autovacuumPaused: boolean;
   /** It has or once had triggers, foreign keys, rules, policies or partitions, so a write may involve other tables. */
   mayInvolveOthers?: boolean;
+  /** One row can keep out another with a different primary key, by a unique index or an exclusion constraint. */
+  rowsMayConflict?: boolean;
   columns: CatalogColumn[];
   indexes: CatalogIndex[];
   /** The table or its partitions, as SQL, where a publication would refuse an update for want of a replica identity. */
@@ -127,6 +129,7 @@ function selectRelation(db: Database, schema: Sql, name: Sql): Sql {
     SELECT c.oid::bigint, c.relkind IN ('r', 'p') AS "isTable", greatest(c.reltuples, 0)::bigint AS "rowEstimate",
       ${IS_AUTOVACUUM_PAUSED} AS "autovacuumPaused",
       c.relhastriggers OR c.relhasrules OR c.relrowsecurity OR c.relhassubclass OR c.relispartition AS "mayInvolveOthers",
+      EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND NOT indisprimary AND (indisunique OR indisexclusion)) AS "rowsMayConflict",
       (SELECT coalesce(json_agg(json_build_object(
           'name', a.attname,
           'position', a.attnum,

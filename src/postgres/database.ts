@@ -25,6 +25,10 @@ export interface Database {
   transaction: <T>(work: (tx: Transaction) => Promise<T>, mode?: 'read only') => Promise<T>;
   /** Resolves, with the error to report, if the connection breaks; also while it is idle. Never rejects. */
   lost: Promise<Error>;
+  /** The server's process for this connection. */
+  pid: number;
+  /** Set on a load's second connection: the process of its first, which holds the locks. */
+  firstPid?: number;
   /** It is PGlite, not a server. */
   embedded: boolean;
   /** What keeps other processes out of PGlite. They wait for it where on a server they would be connected. */
@@ -53,12 +57,16 @@ export interface Transaction extends Database {
   commitWith: (statements: readonly Sql[]) => Promise<Result[]>;
 }
 
-type Abilities = Pick<Database, 'encoding' | 'hasCitus' | 'hasPublications' | 'allowsTemporaryTables' | 'scansRanges'>;
+type Abilities = Pick<
+  Database,
+  'pid' | 'encoding' | 'hasCitus' | 'hasPublications' | 'allowsTemporaryTables' | 'scansRanges'
+>;
 
 async function open(session: Session, settings: Settings, log: Log): Promise<Database> {
   const { metadataSchema, lockTimeoutSeconds } = settings;
   const { rows } = await session.query<Abilities>(sql`
-    SELECT EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
+    SELECT pg_backend_pid() AS pid,
+           EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') AS "hasCitus",
            current_setting('server_encoding') AS encoding,
            EXISTS (SELECT FROM pg_publication) AS "hasPublications",
            has_database_privilege(current_database(), 'TEMPORARY') AS "allowsTemporaryTables",

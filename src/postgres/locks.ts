@@ -27,3 +27,17 @@ export const shareLockForSession = (...parts: string[]): Sql => sql`SELECT pg_ad
 /** Whether another session has a share in the lock. Asking this way is much cheaper than reading `pg_locks`. */
 export const isSharedByOthers = (...parts: string[]): Sql =>
   sql`CASE WHEN pg_try_advisory_lock(${lockKey(parts)}) THEN NOT pg_advisory_unlock(${lockKey(parts)}) ELSE true END`;
+
+/** Waits until no other session has the lock. */
+export const passLock = (...parts: string[]): Sql =>
+  sql`SELECT pg_advisory_lock(${lockKey(parts)}), pg_advisory_unlock(${lockKey(parts)})`;
+
+/** A subquery of the processes that have the lock, or a share in it. */
+export function holdersOf(...parts: string[]): Sql {
+  const key = digest(parts);
+  return sql`(
+    SELECT pid FROM pg_locks
+    WHERE locktype = 'advisory' AND granted AND objsubid = 1
+      AND classid = ${key.readUInt32BE(0)}::oid AND objid = ${key.readUInt32BE(4)}::oid
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`;
+}

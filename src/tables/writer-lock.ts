@@ -1,16 +1,25 @@
 import { DatabaseFailure } from '../common/errors.js';
 import type { Database } from '../postgres/database.js';
 import { SqlState, isDatabaseError } from '../postgres/errors.js';
-import { lockForSession, tryLockForSession, unlockForSession } from '../postgres/locks.js';
+import {
+  holdersOf,
+  lockForSession,
+  lockForTransaction,
+  passLock,
+  tryLockForSession,
+  unlockForSession,
+} from '../postgres/locks.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type TableName, label } from './names.js';
 import { type TableEntry, readEntries } from '../bookkeeping/registry.js';
 
 const lockOf = ({ schema, name }: TableName) => ['table', schema, name];
+/** Held while a load's second connection commits. The next writer waits for that, should the first be gone. */
+const commitLockOf = ({ schema, name }: TableName) => ['second commit', schema, name];
 
 /** As `lockTable`, but gives false at once if the table has another writer. */
 export async function tryLockTable(db: Database, table: TableName): Promise<boolean> {
-  const [tried] = await db.together([tryLockForSession(...lockOf(table))]);
+  const [tried] = await db.together([tryLockForSession(...lockOf(table)), passLock(...commitLockOf(table))]);
   return tried!.rows[0]!.taken as boolean;
 }
 
@@ -23,7 +32,7 @@ export async function lockTable(db: Database, table: TableName, beforeWaiting?: 
   await beforeWaiting?.();
   db.log.info({ table: label(table) }, `Waiting for another target-scd, which is writing table ${label(table)}.`);
   try {
-    await db.together([lockForSession(...lockOf(table))]);
+    await db.together([lockForSession(...lockOf(table)), passLock(...commitLockOf(table))]);
   } catch (error) {
     if (!isDatabaseError(error, SqlState.LockNotAvailable, SqlState.Deadlock)) throw error;
     const outcome =
@@ -35,6 +44,20 @@ export async function lockTable(db: Database, table: TableName, beforeWaiting?: 
       'Run again when it has ended, or raise lock_timeout.',
     );
   }
+}
+
+/**
+ * For a load's second connection. `check` fails unless the first is still the table's writer. After `hold`, a passed
+ * check stays true until the transaction ends.
+ */
+export function writeUnderFirstLock({ firstPid }: Database, table: TableName): { check: Sql; hold: Sql } {
+  const steps = sql`
+    BEGIN
+      IF ${firstPid!} NOT IN ${holdersOf(...lockOf(table))} THEN
+        RAISE connection_failure USING MESSAGE = 'the connection that had locked the table was lost';
+      END IF;
+    END`;
+  return { check: sql`DO ${steps.inlined()}`, hold: lockForTransaction(...commitLockOf(table)) };
 }
 
 /** The entry as it is once no one else can change it. */

@@ -62,8 +62,8 @@ function versionsFromRows(history: History, { loadTime, mark }: Writer, where: S
 
 /** Writes the versions of batches that are copied straight into their table. */
 export class FirstVersions {
-  /** The table's size when it was last seen. */
-  #pages = 0;
+  /** The table's size when each connection last saw it. Each goes on from the page that it last wrote. */
+  readonly #pages = new Map<number, number>();
   #lookBack = FIRST_LOOK_BACK;
   /** The fewest rows that are read back. It is infinite where rows are always sent a second time. */
   #minRows: number;
@@ -76,14 +76,14 @@ export class FirstVersions {
   /** For the transaction that copies the batch's rows with `unsent`. Gives the statements that are still to be sent. */
   async write(tx: Transaction, history: History, writer: Writer, batch: Batch, unsent: Sql[]): Promise<Sql[]> {
     if (batch.rows.length < this.#minRows) return [...unsent, copyVersions(history, writer, batch)];
-    const first = sql`${`(${Math.max(0, this.#pages - this.#lookBack)},0)`}::tid`;
+    const first = sql`${`(${Math.max(0, (this.#pages.get(tx.pid) ?? 0) - this.#lookBack)},0)`}::tid`;
     const results = await tx.together([
       ...unsent,
       versionsFromRows(history, writer, sql`>= ${first}`),
       sql`SELECT ${pagesIn(history.table.ref)} AS pages`,
     ]);
     const [inserted, size] = results.slice(-2);
-    this.#pages = size!.rows[0]!.pages as number;
+    this.#pages.set(tx.pid, size!.rows[0]!.pages as number);
     if (inserted!.count === batch.rows.length) return [];
     // Short rows fill the gaps that long ones left in earlier pages, and any rows fill what a vacuum freed.
     this.#lookBack *= LOOK_BACK_GROWTH;
