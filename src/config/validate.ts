@@ -7,11 +7,17 @@ import type { Written } from './written.js';
 
 const MAX_NAME_BYTES = 63;
 
+/** By the names of the settings that they check. */
+const validators = new Map<string, ValidateFunction<Written>>();
+
 /** Every run compiles the schema, so only that of the settings it has. Checks of the schema are left to the tests. */
 function compileFor(settings: unknown): ValidateFunction<Written> {
   // `streams` refers to the others.
   const isNeeded = (name: string) => isObject(settings) && (name in settings || 'streams' in settings);
   const given = Object.entries(settingsSchema.properties).filter(([name]) => isNeeded(name));
+  const names = given.map(([name]) => name).join();
+  const known = validators.get(names);
+  if (known) return known;
   const ajv = new Ajv({
     strict: false,
     meta: false,
@@ -19,7 +25,9 @@ function compileFor(settings: unknown): ValidateFunction<Written> {
     messages: false,
     code: { optimize: false },
   });
-  return ajv.compile<Written>({ ...settingsSchema, properties: Object.fromEntries(given) });
+  const validator = ajv.compile<Written>({ ...settingsSchema, properties: Object.fromEntries(given) });
+  validators.set(names, validator);
+  return validator;
 }
 
 function allowedValues(schema: SettingSchema): string {

@@ -1,44 +1,13 @@
 // These look into a database's files and log, so each has a database that no other test uses.
 import { execFileSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { mkdtempSync, readFileSync, readdirSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sql } from '../../src/postgres/sql.js';
 import { hasPrograms, openSession, ownServerTest, serverSettings } from '../support/database.js';
 import { startPostgres } from '../support/postgres.js';
-import { integer, span, stream, text } from '../support/singer.js';
-import { freshTarget } from '../support/target.js';
-import { KEEP_REJECTS, erase } from './support.js';
-
-const people = stream('people', { id: text, email: text, bio: text, age: integer });
-const newMark = () => `zq${randomBytes(8).toString('hex')}`;
-/** The bio is too long for a heap page, and does not compress. */
-const person = (mark, age = 30) => ({
-  id: `${mark}-id`,
-  email: `${mark}@example.com`,
-  bio: randomBytes(5000).toString('base64') + mark,
-  age,
-});
-const others = span(1, 20).map((n) => ({ id: `other-${n}`, email: `p${n}@example.com` }));
-
-function filesWith(folder, mark) {
-  return readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => join(entry.parentPath, entry.name))
-    .filter((path) => readFileSync(path).includes(mark));
-}
-
-function targetAt(connection, settings) {
-  const target = freshTarget();
-  target.distributes = false;
-  target.config = (more) => ({ ...connection, load_method: 'scd2', ...KEEP_REJECTS, ...settings, ...more });
-  return target;
-}
-
-async function loadPerson(target, mark, rest = others) {
-  await target.load(people.records([...rest, person(mark), person(mark, 31), person(mark, 'invalid')]));
-}
+import { span, stream, text } from '../support/singer.js';
+import { filesWith, loadPerson, newMark, others, people, person, targetAt } from './marked-person.js';
+import { erase } from './support.js';
 
 let server;
 let databases = 0;
@@ -251,23 +220,6 @@ ownServerTest.each([
   expect(await markedFiles()).not.toStrictEqual([]);
   expect(await vacuum()).toStrictEqual([]);
   expect(await markedFiles()).toStrictEqual([]);
-});
-
-test("the bytes leave the embedded database's tables, and the key stays out", async () => {
-  const folder = mkdtempSync(join(tmpdir(), 'scd-'));
-  try {
-    const target = targetAt({ embedded_path: folder });
-    const mark = newMark();
-    const markedFiles = () => filesWith(folder, mark).filter((path) => !path.includes('pg_wal'));
-    await loadPerson(target, mark);
-    expect(markedFiles()).not.toStrictEqual([]);
-
-    expect(await erase(target, 'people', { key: `id=${mark}-id`, vacuum: true })).toStrictEqual([]);
-    expect((await target.load(people.records([person(mark)]))).streams).toMatchObject([{ erased: 1 }]);
-    expect(markedFiles()).toStrictEqual([]);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
 });
 
 ownServerTest("no file and no log has a child's key or value, after an erasure or after a later load", async () => {

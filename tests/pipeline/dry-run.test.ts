@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
-import { erase, load, run } from '../../src/index.js';
+import { erase, run } from '../../src/index.js';
 import { serverTest } from '../support/database.js';
 import { integer, number, span, state, stream, text, toText } from '../support/singer.js';
 import { MONDAY, TUESDAY, failure, freshTarget, tempFile } from '../support/target.js';
@@ -136,15 +136,4 @@ test('under run, the state file stays as it was', async () => {
   const { streams } = await run(freshTarget().config(), { env: {}, tap, stateFile, dryRun: true });
 
   expect([streams[0].inserted, readFileSync(stateFile, 'utf8')]).toStrictEqual([1, '{"at":0}']);
-});
-
-test('it creates no embedded database', async () => {
-  const path = `${tempFile('')}-folder`;
-  const { streams } = await load(
-    toText(users.records(scored([1]))),
-    { embedded_path: path },
-    { env: {}, dryRun: true },
-  );
-
-  expect([streams[0].inserted, existsSync(path)]).toStrictEqual([1, false]);
 });

@@ -7,19 +7,20 @@ import { findPostgres, findProgram } from './programs.js';
 const SETTINGS = {
   fsync: 'off',
   full_page_writes: 'off',
+  max_wal_size: '256MB',
   // Awkward on purpose: no result may depend on them.
   TimeZone: 'Asia/Kathmandu',
   DateStyle: 'SQL, DMY',
 };
 
-/** Provides the shared test database, and names it to the workers in variables that database.ts reads. */
+/** Provides the shared test database, and names it to the workers in variables that environment.js and database.ts read. */
 export default async function setUp() {
   const givenUrl = process.env.TEST_CITUS_URL || process.env.TEST_DATABASE_URL;
   if (givenUrl) {
     process.env.SCD_TEST_URL = givenUrl;
   } else if (findPostgres()) {
     const server = await startPostgres({ settings: SETTINGS });
-    process.env.SCD_TEST_URL = server.url;
+    process.env.SCD_TEST_SERVER = server.url;
     globalThis.removeTestDatabase = server.stop;
   } else {
     await prepareEmbedded();

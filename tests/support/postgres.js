@@ -4,7 +4,7 @@ import { closeSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { findPostgres, folderFor, freePort, giveTo, serverAccount } from './programs.js';
+import { fastFolder, findPostgres, folderFor, freePort, giveTo, serverAccount } from './programs.js';
 
 const PORT_ATTEMPTS = 3;
 
@@ -13,13 +13,14 @@ const PORT_ATTEMPTS = 3;
  *
  * `settings` are server settings, over PostgreSQL's defaults. `files` maps names to text, to put in the data folder:
  * certificates, or another `pg_hba.conf`. The result's `folder` holds the Unix socket, `server.log` and `data/`.
+ * With `fsync` off, that folder is in memory if there is room.
  */
 export async function startPostgres({ settings = {}, files = {} } = {}) {
   const programs = findPostgres();
   if (!programs) throw new Error('No PostgreSQL server programs were found. Install them, or set TEST_PG_BIN.');
   const program = (name) => join(programs, name);
   const account = serverAccount();
-  const folder = folderFor(account);
+  const folder = folderFor(account, settings.fsync === 'off' ? fastFolder() : undefined);
   const [data, logFile] = [join(folder, 'data'), join(folder, 'server.log')];
   const options = { ...account, cwd: folder, env: { PATH: process.env.PATH, LC_ALL: 'C' } };
   let server;

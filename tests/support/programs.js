@@ -1,11 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, statfsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
 const DEBIAN_FOLDER = '/usr/lib/postgresql';
+const MEMORY_FOLDER = '/dev/shm';
+const ROOM_NEEDED = 2 * 2 ** 30;
 const pathFolders = () => (process.env.PATH ?? '').split(delimiter).filter(Boolean);
 
 /** The full path of a program, or undefined. */
@@ -35,9 +37,15 @@ export function giveTo({ uid, gid }, path) {
   if (uid !== undefined) chownSync(path, uid, gid);
 }
 
+/** A folder in memory if there is one with room, since tests make and remove tens of thousands of tables' files. */
+export function fastFolder() {
+  const room = existsSync(MEMORY_FOLDER) && statfsSync(MEMORY_FOLDER);
+  return room && room.bavail * room.bsize > ROOM_NEEDED ? MEMORY_FOLDER : tmpdir();
+}
+
 /** A new temporary folder that `account` owns. */
-export function folderFor(account) {
-  const folder = mkdtempSync(join(tmpdir(), 'scd-'));
+export function folderFor(account, parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, 'scd-'));
   giveTo(account, folder);
   return folder;
 }

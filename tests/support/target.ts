@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { silentLog } from '../../src/common/log.js';
 import { resolveSettings } from '../../src/config/resolve.js';
-import { load } from '../../src/index.js';
+import { load } from '../../src/operations/load.js';
 import { withDatabase } from '../../src/bookkeeping/open.js';
 import { METADATA_TYPES } from '../../src/schema/sdc-columns.js';
 import { sql } from '../../src/postgres/sql.js';
