@@ -29,9 +29,9 @@ export const rehashKeysWritten = ({ meta }: Database, tableId: number, hashes: S
   UPDATE ${meta('recent_writes')} SET key_hash = hashes.current FROM hashes
   WHERE table_id = ${tableId} AND key_hash = hashes.former`;
 
-/** For a run that was undone. `writers` are its number and its marks. */
-export const forgetWritesOf = ({ meta }: Database, tableId: number, writers: number[]) =>
-  sql`DELETE FROM ${meta('recent_writes')} WHERE table_id = ${tableId} AND run = ANY (${writers}::integer[])`;
+/** For a run that was undone. */
+export const forgetWritesOf = ({ meta }: Database, tableId: number, run: number) =>
+  sql`DELETE FROM ${meta('recent_writes')} WHERE table_id = ${tableId} AND run = ${run}`;
 
 const notesOf = ({ meta }: Database, tableId: number, hashes: Sql) =>
   sql`${meta('recent_writes')} WHERE table_id = ${tableId} AND key_hash IN (${hashes})`;

@@ -12,6 +12,7 @@ import {
 import type { Run } from '../bookkeeping/runs.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { isOnCitus } from '../tables/distribution.js';
 import { type Column, type Side, type Table, named, sameKey, slotted } from '../tables/table.js';
 import type { SideTable } from './side-table.js';
 import type { Staged } from './stage.js';
@@ -28,11 +29,10 @@ function hashOfKeyText({ key }: Pick<Table, 'key'>, side: Side): Sql {
   return sql`hashtextextended(ARRAY[${sql.join(parts)}]::text, 0)`;
 }
 
-/** Notes what `run` writes. A command that is not a load gives no number, and its mark stands for one. */
-export function recentWrites(db: Database, table: Table, run?: number): SideTable {
-  const noteKeys = (writer: number, rows: Sql, on = db) =>
-    noteKeysWritten(on, table.id, writer, hashOfKeyText(table, slotted('written')), sql`${rows} AS written`);
-  const hashesOf = (keys: Sql) => sql`SELECT ${hashOfKeyText(table, slotted('erased'))} FROM ${keys} AS erased`;
+/** Notes what `run` writes. */
+export function recentWrites(db: Database, table: Table, run: number): SideTable {
+  const noteKeys = (rows: Sql, on = db) =>
+    noteKeysWritten(on, table.id, run, hashOfKeyText(table, slotted('written')), sql`${rows} AS written`);
   return {
     afterEvolve(_tx, { evolution: { keyGained } }) {
       if (keyGained.length === 0) return Promise.resolve([]);
@@ -40,10 +40,17 @@ export function recentWrites(db: Database, table: Table, run?: number): SideTabl
       const hashes = sql`SELECT ${former} AS former, ${hashOfKeyText(table, stored)} AS current FROM ${table.ref} AS stored`;
       return Promise.resolve([rehashKeysWritten(db, table.id, hashes)]);
     },
-    afterCopy: (tx, _batch, unsent) => Promise.resolve([...unsent, noteRowsWritten(tx, table.id, run!)]),
-    afterMerge: ({ planned }) => [noteKeys(run ?? 0, planned)],
-    afterUpdates: (tx, { planned }) => Promise.resolve([noteKeys(run ?? 0, planned, tx)]),
-    afterDelete: ({ keys, mark }) => [noteKeys(run ?? mark, keys)],
+    afterCopy: (tx, _batch, unsent) => Promise.resolve([...unsent, noteRowsWritten(tx, table.id, run)]),
+    afterMerge: ({ planned }) => [noteKeys(planned)],
+    afterUpdates: (tx, { planned }) => Promise.resolve([noteKeys(planned, tx)]),
+    afterDelete: ({ keys }) => [noteKeys(keys)],
+  };
+}
+
+/** The same notes, as an erasure sees them. */
+export function erasableWrites(db: Database, table: Table): SideTable {
+  const hashesOf = (keys: Sql) => sql`SELECT ${hashOfKeyText(table, slotted('erased'))} FROM ${keys} AS erased`;
+  return {
     afterErase: ({ keys, redacted }) => (keys && !redacted ? [forgetKeysWritten(db, table.id, hashesOf(keys))] : []),
     countHashes: async ({ keys }) => (keys ? countKeysWritten(db, table.id, hashesOf(keys)) : 0),
   };
@@ -61,10 +68,9 @@ export class NewerRows {
   includes(table: Table, keys: Sql, side: Side): Sql {
     const same = slotted('same');
     // Citus lets a DELETE cast a column to text only inside a subquery.
-    const isNoted =
-      table.distributedBy || table.isReference
-        ? sql`EXISTS (SELECT FROM ${keys} AS same WHERE ${sameKey(table, same, side)} AND ${this.#hasNote(table, same)})`
-        : this.#hasNote(table, side);
+    const isNoted = isOnCitus(table)
+      ? sql`EXISTS (SELECT FROM ${keys} AS same WHERE ${sameKey(table, same, side)} AND ${this.#hasNote(table, same)})`
+      : this.#hasNote(table, side);
     if (!this.written.allRows) return isNoted;
     const isStored = sql`EXISTS (SELECT FROM ${table.ref} AS any_row WHERE ${sameKey(table, named('any_row'), side)})`;
     return sql`(${isNoted} OR ${isStored})`;

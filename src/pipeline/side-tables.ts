@@ -5,7 +5,7 @@ import { findStored } from '../history/history.js';
 import { HistorySideTable } from '../history/side-table.js';
 import { UndoNotes } from '../history/undo/side-table.js';
 import { heldLastWords } from '../history/write/held-last-words.js';
-import { recentWrites } from '../merge/overlap.js';
+import { erasableWrites } from '../merge/overlap.js';
 import type { FindStoredTable, SideTable } from '../merge/side-table.js';
 import { refreshSideTable } from '../refresh/side-table.js';
 import { ifAstray } from '../tables/upkeep.js';
@@ -23,7 +23,7 @@ export const findStoredTable: FindStoredTable = async (db, entry) => {
     refreshSideTable(db, entry, leader, heldKeys),
     { afterErase: ({ rejectIds }) => [deleteRejects(db, rejectIds)] },
   ];
-  if (table) sideTables.push(recentWrites(db, table));
+  if (table) sideTables.push(erasableWrites(db, table));
   const lastWords = workTables.find(({ role }) => role === 'lastwords');
   if (lastWords) sideTables.push(heldLastWords(lastWords, history));
   if (history) sideTables.push(new HistorySideTable(history));

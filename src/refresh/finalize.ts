@@ -5,6 +5,7 @@ import { type TableEntry, takeMark } from '../bookkeeping/registry.js';
 import { logTable } from '../bookkeeping/run-log.js';
 import { logRefreshTime } from '../bookkeeping/run-writes.js';
 import type { Run } from '../bookkeeping/runs.js';
+import { recentWrites } from '../merge/overlap.js';
 import { type FindStoredTable, versionsAmong } from '../merge/side-table.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import type { Sql } from '../postgres/sql.js';
@@ -50,7 +51,7 @@ function memoryOnceSettled(tx: Database, entry: TableEntry, appliedBy: number[] 
 async function settleLocked(db: Database, entry: TableEntry, { runs, action, run }: Settling, find: FindStoredTable) {
   // While we waited for the lock, a later refresh may have replaced the hold.
   const [hold] = await readHolds(db, { tableId: entry.id, runs });
-  const { table, relation, sideTables } = await find(db, entry);
+  const { table, relation, sideTables: stored } = await find(db, entry);
   if (!hold || !table || !relation) return undefined;
   const { terms } = hold;
   const identifying = terms.keyless ? (terms.keyless.scope ?? []).map(columnName) : entry.key;
@@ -62,6 +63,7 @@ async function settleLocked(db: Database, entry: TableEntry, { runs, action, run
     logTable(tx, by, entry, { refresh: 'none', why: 'discarded', details: { discarded: rows } }),
   ];
   const apply = async (tx: Transaction, by: Run, held: HeldRows, rows: number) => {
+    const sideTables = [recentWrites(db, table, by.number), ...stored];
     await readyForWriting(tx, table, versionsAmong(sideTables) !== undefined);
     const mark = await takeMark(tx, entry.id, by);
     await held.apply({ table, sideTables, mark });

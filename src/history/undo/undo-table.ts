@@ -121,7 +121,7 @@ export async function undoTable(tx: Transaction, plan: TableUndo, ownMark: numbe
   const [reverts, isComplete] = [history !== undefined && !deletesOnly, counts.skipped === 0];
   await tx.together([
     // A refresh that is connected meanwhile would otherwise leave the run's keys alone, as newer than its extract.
-    ...(reverts ? [forgetWritesOf(tx, entry.id, [number, ...write.marks])] : []),
+    ...(reverts ? [forgetWritesOf(tx, entry.id, number)] : []),
     ...(isComplete ? [logStampsCleared(tx, number, entry)] : []),
     ...(isComplete && reverts ? logUndone(tx, number, entry) : []),
   ]);
