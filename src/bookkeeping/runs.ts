@@ -15,6 +15,8 @@ export interface Run {
   loadTime: string;
   /** The database's clock, in milliseconds. */
   startedAt: number;
+  /** For how many milliseconds before that its tap may already have been reading. */
+  tapLead?: number;
 }
 
 /** A timestamptz in the form of `toInstant`. */

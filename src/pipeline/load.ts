@@ -37,16 +37,19 @@ export interface LoadOptions {
    * started with: a stream that has a bookmark in it is no full refresh, even if the tap does not echo it.
    */
   tap?: { interrupted(): boolean; state?: string };
+  /** @internal When the tap may have begun to read, by `performance.now()`. None if it starts once we are connected. */
+  tapStartedAt?: number;
 }
 
 /** @internal Loads Singer messages as one run. */
 export async function loadWith(input: Input, settings: Settings, options: LoadOptions): Promise<Summary> {
-  const { log: given = silentLog, dryRun } = options;
+  const { log: given = silentLog, dryRun, tapStartedAt } = options;
   const log = dryRun ? dryRunLog(given) : given;
   const loadInto = async (db: Database, settings: Settings, routes: Routes, findStored: FindStoredTable) => {
     await forgetOldRejects(db);
     const fingerprintKey = await readFingerprintKey(db);
-    const run = await startRun(db, settings, 'load');
+    const tapLead = tapStartedAt === undefined ? undefined : Math.floor(performance.now() - tapStartedAt);
+    const run = { ...(await startRun(db, settings, 'load')), tapLead };
     const context = new RunContext(db, run, settings, log, fingerprintKey);
     return loadRun(context, routes, findStored, input, options).finally(() => context.second?.close());
   };

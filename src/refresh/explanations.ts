@@ -44,6 +44,10 @@ const SKIPS: Record<SkipReason, [because: string, settledBy: string]> = {
     'it has no key, and another job added rows after this one began, which on Citus and PGlite cannot be told from missing ones',
     'Refresh it while no other job loads it, or name a key in key_properties.',
   ],
+  overtaken: [
+    'another job wrote its table while this one was still connecting, and the tap may have read the source before that',
+    'Run the tap again. Under target-scd run, a tap starts only once the loader is connected.',
+  ],
   unmatched: [
     'it proved whole only after its records were loaded, so they were not matched with the stored rows',
     'The next refresh deletes what is gone. Pass --full-refresh to be sure of that.',

@@ -1,6 +1,6 @@
 import { type Hold, noteRefreshApplied, saveHold, stopExpectingFinalize } from '../bookkeeping/holds.js';
 import { type RefreshMemory, saveMemory } from '../bookkeeping/refresh-memory.js';
-import { logRefreshTime } from '../bookkeeping/run-writes.js';
+import { logRefreshTime, wasOvertaken } from '../bookkeeping/run-writes.js';
 import { type Run, isWrittenAfterStart } from '../bookkeeping/runs.js';
 import type { StreamSettings } from '../config/types.js';
 import type { NewerRows } from '../merge/overlap.js';
@@ -224,6 +224,9 @@ export class Refresh {
 
     const { count, lost } = missing;
     if (extract.lacksTooMany(count, missing.live)) return skipped({ kind: 'partial', why: 'no-sign' }, missing.cleanUp);
+    if (count > 0 && (await wasOvertaken(tx, run, table))) {
+      return skipped({ kind: 'broken', why: 'overtaken' }, missing.cleanUp);
+    }
     const restsOnOrder = verdict.kind === 'finished' && verdict.proof === 'rising-keys';
     const anyAboveLastKey = restsOnOrder && count > 0 && (await missing.anyAbove(extract.keys));
     const guard = extract.guardTerms(missing.live);

@@ -1,4 +1,6 @@
-import { hasServer, serverTest } from '../support/database.js';
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { hasServer, serverTest, sharedConnection } from '../support/database.js';
 import { dateTime, integer, span, state, stream, text, toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
 
@@ -59,6 +61,33 @@ serverTest.each([
   await slowLoad(target, hourly([order(1, 'paid'), order(4)]), startDaily);
   await daily;
   expect(await live(target)).toEqual(['1 paid', '2 sent', '4 open']);
+});
+
+/** As `slowLoad`, but `meanwhile` comes before the load is connected, as when a pooler has no free connection. */
+async function queuedLoad(target, messages, meanwhile) {
+  const { host, port } = sharedConnection();
+  let queue;
+  const pooler = createServer(async (near) => {
+    await (queue ??= meanwhile());
+    const far = connect({ host, port });
+    for (const socket of [near, far]) socket.on('error', () => {});
+    near.pipe(far).pipe(near);
+  });
+  await once(pooler.listen(0, '127.0.0.1'), 'listening');
+  const url = Object.assign(new URL(target.config().database_url), { host: `127.0.0.1:${pooler.address().port}` });
+  return target.load(messages, { settings: { database_url: url.href } }).finally(() => pooler.close());
+}
+
+serverTest('a refresh deletes nothing if a sync wrote its table while it waited to connect', async () => {
+  const target = freshTarget();
+  await target.load(orders.refresh(1, [order(1), order(2), order(3)]));
+  const sync = (rows) => () => target.load(hourly(rows));
+  const overtaken = await queuedLoad(target, orders.refresh(2, [order(1), order(2, 'sent')]), sync([order(4)]));
+  expect(overtaken.streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
+  expect(await live(target)).toEqual(['1 open', '2 sent', '3 open', '4 open']);
+
+  await queuedLoad(target, orders.refresh(3, [order(1), order(2, 'sent'), order(4)]), sync([order(4)]));
+  expect(await live(target)).toEqual(['1 open', '2 sent', '4 open']);
 });
 
 serverTest('a record that is greater in its replication key is newer than the write that overtook it', async () => {

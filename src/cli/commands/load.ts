@@ -105,5 +105,6 @@ function openInput(path: string | undefined): Input {
 
 export async function loadStdin(command: Command, reporter: Reporter): Promise<void> {
   const input = openInput(command.opts<{ input?: string }>().input);
-  await loadAndReport(command, reporter, (config, options) => load(input, config, options));
+  // A tap in a pipe starts when this process does.
+  await loadAndReport(command, reporter, (config, options) => load(input, config, { ...options, tapStartedAt: 0 }));
 }

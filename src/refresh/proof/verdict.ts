@@ -56,7 +56,8 @@ export type Evidence = SignsOfWhole & SignsOfEnd;
 
 export type PartialReason =
   'turned-off' | 'bookmark' | 'resumed' | 'log-based' | 'child' | 'position' | 'already-applied' | 'no-sign';
-export type BrokenReason = 'interrupted' | 'unknown-rows' | 'never-closed' | 'keys-lost' | 'unmatched' | 'overlapped';
+export type BrokenReason =
+  'interrupted' | 'unknown-rows' | 'never-closed' | 'keys-lost' | 'unmatched' | 'overlapped' | 'overtaken';
 /** Rising keys prove the end only if no missing key is above the last one sent. */
 export type Proof = 'closing-version' | 'exit-code' | 'closing-state' | 'rising-keys';
 
