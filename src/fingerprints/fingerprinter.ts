@@ -10,13 +10,11 @@ const FINAL_ROUNDS = 3;
 export class Fingerprinter {
   high = 0;
   low = 0;
-  readonly #key0: number;
-  readonly #key1: number;
+  readonly #key: Int32Array;
 
   /** `key` has eight bytes or more. */
   constructor(key: Buffer) {
-    this.#key0 = key.readInt32LE(0);
-    this.#key1 = key.readInt32LE(4);
+    this.#key = Int32Array.of(key.readInt32LE(0), key.readInt32LE(4));
   }
 
   /** `context` is all else that decides which row a record becomes. Each context gets a key of its own. */
@@ -26,18 +24,19 @@ export class Fingerprinter {
 
   hash(bytes: Buffer, start: number, end: number): void {
     const view = viewOf(bytes);
-    let v0 = this.#key0;
-    let v1 = this.#key1 ^ 0xee;
-    let v2 = this.#key0 ^ 0x6c796765;
-    let v3 = this.#key1 ^ 0x74656462;
+    const key = this.#key;
+    let v0 = key[0]!;
+    let v1 = key[1]! ^ 0xee;
+    let v2 = key[0]! ^ 0x6c796765;
+    let v3 = key[1]! ^ 0x74656462;
 
     const wordsEnd = end - ((end - start) & 3);
     let lastWord = (end - start) << 24;
     for (let at = wordsEnd; at < end; at++) lastWord |= bytes[at]! << ((at - wordsEnd) * 8);
 
     // The round is written twice, since a function could not keep four words in registers.
-    for (let at = start; at <= wordsEnd; at += 4) {
-      const word = at < wordsEnd ? view.getInt32(at, true) : lastWord;
+    for (let at = start; at < wordsEnd; at += 4) {
+      const word = view.getInt32(at, true);
       v3 ^= word;
       v0 = (v0 + v1) | 0;
       v1 = ((v1 << 5) | (v1 >>> 27)) ^ v0;
@@ -51,8 +50,9 @@ export class Fingerprinter {
       v0 ^= word;
     }
 
-    v2 ^= 0xee;
-    for (let round = 1; round <= FINAL_ROUNDS * 2; round++) {
+    // Round 0 takes in the last word.
+    v3 ^= lastWord;
+    for (let round = 0; round <= FINAL_ROUNDS * 2; round++) {
       v0 = (v0 + v1) | 0;
       v1 = ((v1 << 5) | (v1 >>> 27)) ^ v0;
       v2 = (v2 + v3) | 0;
@@ -62,9 +62,13 @@ export class Fingerprinter {
       v2 = (v2 + v1) | 0;
       v1 = ((v1 << 13) | (v1 >>> 19)) ^ v2;
       v2 = (v2 << 16) | (v2 >>> 16);
-      if (round !== FINAL_ROUNDS) continue;
-      this.low = v1 ^ v3;
-      v1 ^= 0xdd;
+      if (round === 0) {
+        v0 ^= lastWord;
+        v2 ^= 0xee;
+      } else if (round === FINAL_ROUNDS) {
+        this.low = v1 ^ v3;
+        v1 ^= 0xdd;
+      }
     }
     this.high = v1 ^ v3;
   }
