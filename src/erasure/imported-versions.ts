@@ -8,6 +8,7 @@ import { type Relation, findColumn } from '../postgres/catalog.js';
 import { countOf } from '../postgres/count.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import { mayShareValues } from '../schema/flattening.js';
 import { type Column, type Table, named, valueList } from '../tables/table.js';
 import { Arrivals } from './blocks/arrivals.js';
 import { type Blocklist, readBlocklists } from './blocks/blocklist.js';
@@ -33,15 +34,6 @@ interface ImportedVersions {
 }
 
 const stored = named('stored');
-
-/** The levels of a flattened name, without what tools spell differently. */
-const levelsOf = (name: string) => name.split('__').map((level) => level.toLowerCase().replace(/[^\p{L}\p{N}]/gu, ''));
-
-/** Whether the two could be one field, or one a part of the other. */
-function overlap(a: string, b: string): boolean {
-  const other = levelsOf(b);
-  return levelsOf(a).every((level, depth) => depth >= other.length || level === other[depth]);
-}
 
 function assignmentsOf(values: ReplacedValues, relation: Relation): Assignment[] {
   return Object.entries(values).map(([column, json]) => {
@@ -176,7 +168,7 @@ class Screening {
     // The other tool may have kept a redacted value under another spelling, in parts, or inside its object.
     const copies = relation.columns
       .filter(({ name }) => !table.data.some((column) => column.name === name))
-      .filter(({ name }) => assignments.some(({ column }) => overlap(column, name)))
+      .filter(({ name }) => assignments.some(({ column }) => mayShareValues(column, name)))
       .map(({ name }) => ({ column: name }));
     const present = assignments.filter(({ column }) => findColumn(relation, column) ?? keepsExtraFields(entry));
     const all = [...copies, ...present];

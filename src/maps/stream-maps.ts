@@ -19,6 +19,9 @@ function fixedName({ name, source, alias, isCopy }: Rule): string | undefined {
   return isGlob(source) && (!isCopy || name === source) ? undefined : name;
 }
 
+const outputName = (rule: Rule, source: string) =>
+  rule.alias === undefined ? (fixedName(rule) ?? source) : compileAlias(rule, rule.alias, source)();
+
 export class StreamMaps {
   readonly #rules: Rule[];
   readonly #keepsOtherStreams: boolean;
@@ -39,13 +42,26 @@ export class StreamMaps {
   }
 
   /** As in the SDK, the last map that matches a stream is its only one, and copies are made from the unmapped stream. */
-  outputsOf(source: string): Output[] {
+  #rulesFor(source: string): { own: Rule[]; applied: Rule[] } {
     const matching = this.#rules.filter((rule) => matches(rule, source));
     const own = matching.filter(({ isCopy }) => !isCopy);
-    const rules = [...own.slice(-1), ...matching.filter(({ isCopy }) => isCopy)].filter(
-      ({ dropsStream }) => !dropsStream,
+    const applied = [...own.slice(-1), ...matching.filter(({ isCopy }) => isCopy)];
+    return { own, applied: applied.filter(({ dropsStream }) => !dropsStream) };
+  }
+
+  /** The maps that may write a stream, for a command that does not know the tap's streams. */
+  rulesInto(name: string): Rule[] {
+    const sources = [name, ...this.#rules.map(({ source }) => source)];
+    const known = sources.flatMap((source) =>
+      this.#rulesFor(source).applied.filter((rule) => outputName(rule, source) === name),
     );
-    const outputs = rules.map((rule) => this.#output(rule, source));
+    const renaming = this.#rules.filter(({ source, alias }) => isGlob(source) && alias?.includes('__stream_name__'));
+    return [...new Set([...known, ...renaming])];
+  }
+
+  outputsOf(source: string): Output[] {
+    const { own, applied } = this.#rulesFor(source);
+    const outputs = applied.map((rule) => this.#output(rule, source));
     if (own.length > 0) this.#warnOfOverridden(source, own);
     else if (this.#keepsOtherStreams) {
       this.#warnOfNearMiss(source);
@@ -56,7 +72,7 @@ export class StreamMaps {
   }
 
   #output(rule: Rule, source: string): Output {
-    const name = rule.alias === undefined ? (fixedName(rule) ?? source) : compileAlias(rule, rule.alias, source)();
+    const name = outputName(rule, source);
     const expressions = compileRule(rule, this.#config, source, name);
     const definition = this.settings.maps[rule.name];
     const usesSource = JSON.stringify(definition).includes('__original_stream_name__');

@@ -3,9 +3,11 @@ import { logTable, loggedRun } from '../bookkeeping/run-log.js';
 import type { Run } from '../bookkeeping/runs.js';
 import { counted } from '../common/counted.js';
 import { UsageError } from '../common/errors.js';
-import type { Log } from '../common/log.js';
+import { type Log, silentLog } from '../common/log.js';
+import type { Settings } from '../config/types.js';
 import { screenVersions, sweepAfterImport } from '../erasure/imported-versions.js';
 import { applyImport, planImport } from '../history/archive/import.js';
+import { checkUnmapped } from '../history/archive/mapped-fields.js';
 import { type ColumnMatch, matchColumns } from '../history/archive/match-columns.js';
 import { findOldTable } from '../history/archive/old-table.js';
 import { copyOldVersions, countOverlaps } from '../history/archive/old-versions.js';
@@ -30,6 +32,8 @@ export interface ImportHistoryOptions extends TableOptions {
   isDeleted?: string;
   /** Its columns that are not to be imported. */
   leaveOut?: string[];
+  /** Its rows and values are already as the table's stream map would leave them. */
+  alreadyMapped?: boolean;
   /** Only count, and change nothing. */
   dryRun?: boolean;
 }
@@ -73,6 +77,13 @@ function describeColumns({ columns, sources, added, leftOut }: ColumnMatch) {
   };
 }
 
+/** The code of stream maps is loaded only if there are some. */
+async function mapsInto(stream: string, { streamMaps }: Settings) {
+  if (!streamMaps) return [];
+  const { StreamMaps } = await import('../maps/stream-maps.js');
+  return new StreamMaps(streamMaps, silentLog).rulesInto(stream);
+}
+
 function warnOfLeftOut(log: Log, { table, from, backward, undated }: ImportedHistory): void {
   if (backward + undated === 0) return;
   log.warn(
@@ -91,7 +102,14 @@ export async function importHistory(config: Config, options: ImportHistoryOption
     }
     const { table } = history;
     const old = await findOldTable(db, options, entry.schema);
-    const match = matchColumns(history, historyRelation, old, options.leaveOut ?? []);
+    const maps = await mapsInto(entry.stream, settings);
+    const { deletedAtField } = settings.forStream(entry.stream);
+    const match = matchColumns(history, historyRelation, old, {
+      leaveOut: options.leaveOut ?? [],
+      maps,
+      deletedAtField,
+    });
+    if (!options.alreadyMapped) checkUnmapped(maps, table, old, match);
     const described = { table: label(entry), from: old.label, tool: old.tool, ...describeColumns(match) };
 
     /** With no run, it only counts. */

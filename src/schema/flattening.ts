@@ -34,3 +34,12 @@ export function requiredByFlattening(object: JsonSchema, levels: number, isTop =
   const rules = nested.flatMap(({ name, rule }) => (rule ? [[name, rule] as const] : []));
   return required.length + rules.length > 0 ? { required, properties: Object.fromEntries(rules) } : undefined;
 }
+
+/** The levels of a flattened name, without what tools spell differently. */
+const levelsOf = (name: string) => name.split('__').map((level) => level.toLowerCase().replace(/[^\p{L}\p{N}]/gu, ''));
+
+/** Whether two columns, which different tools may have named, could be one field, or one a part of the other. */
+export function mayShareValues(a: string, b: string): boolean {
+  const other = levelsOf(b);
+  return levelsOf(a).every((level, depth) => depth >= other.length || level === other[depth]);
+}

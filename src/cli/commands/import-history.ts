@@ -14,6 +14,7 @@ export function importHistoryCommand(reporter: Reporter) {
     .option('--valid-to <column>', "its column with the instant after a version's last")
     .option('--is-deleted <column>', 'its column that is true, or has a time, where the row was deleted')
     .option('--leave-out <columns...>', 'its columns that are not to be imported')
+    .option('--already-mapped', "its rows and values are as the table's stream map would leave them")
     .option('--dry-run', 'only count what would change', false)
     .addOption(formatOption());
   return command.action(async (table: string, { format, ...flags }: Flags) => {

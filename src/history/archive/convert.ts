@@ -4,7 +4,7 @@ import type { CatalogColumn } from '../../postgres/catalog.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { type OldTable, instantIn, oldValue } from './old-table.js';
 
-export interface Conversion {
+interface Conversion {
   value: Sql;
   /** For a value that is not NULL. Undefined if every value is kept. It may also raise an error for one that is not. */
   isKept?: Sql;
@@ -51,10 +51,17 @@ function fromJson(value: Sql, to: string): Conversion {
   return { value: cast(inner, to), isKept: sql`to_jsonb(${cast(inner, to)}) IS NOT DISTINCT FROM ${json}` };
 }
 
+/** A loader with no JSON type keeps an object or a list as its text. Any other text is a string. */
+function textToJson(text: Sql, to: string): Conversion {
+  const json = sql`(CASE WHEN ${text} ~ '^[[:space:]]*[[{]' THEN ${text}::jsonb ELSE to_jsonb(${text}) END)`;
+  return { value: cast(json, to), isKept: sql`${json} IS NOT NULL` };
+}
+
 export function convert(old: OldTable, source: CatalogColumn, to: string): Conversion {
   const [value, from] = [oldValue(source), source.type];
   if (from === to) return { value };
   if (isText(to)) return toText(value, from, to);
+  if (isJson(to) && isText(from)) return textToJson(sql`${value}::text`, to);
   if (isJson(to)) return { value: cast(widened(value, from, 'jsonb'), to) };
   if (isDateOrTimestamp(to) && isText(from)) return textToTime(sql`${value}::text`, to, old.timeZone);
   if (isDateOrTimestamp(to) && isDateOrTimestamp(from)) {

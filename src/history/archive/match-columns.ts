@@ -1,11 +1,15 @@
 // Decides which column of the history each of the old table's goes to.
 import { codecFor } from '../../codecs/index.js';
 import { UsageError } from '../../common/errors.js';
+import type { Rule } from '../../maps/rules.js';
 import type { CatalogColumn, Relation } from '../../postgres/catalog.js';
 import { sql } from '../../postgres/sql.js';
+import { columnName } from '../../schema/identifiers.js';
+import { DELETED_AT } from '../../schema/sdc-columns.js';
 import { label } from '../../tables/names.js';
 import type { Column } from '../../tables/table.js';
 import { CLOSED_BY, type History, OPENED_BY, REVISION } from '../history.js';
+import { droppedByMaps } from './mapped-fields.js';
 import { type OldTable, namedColumn } from './old-table.js';
 
 /** What the tools and Singer loaders add to a row. */
@@ -18,6 +22,8 @@ export interface ColumnMatch {
   sources: Map<Column, CatalogColumn>;
   added: Column[];
   leftOut: CatalogColumn[];
+  /** The old columns that can say that a version stands for a deleted row. */
+  deleteMarks: CatalogColumn[];
 }
 
 const DLT_LETTERS: Record<string, string> = { '+': 'x', '*': 'x', '@': 'a', '|': 'l' };
@@ -61,14 +67,22 @@ function pair(ours: Column[], theirs: CatalogColumn[]): Map<Column, CatalogColum
   return pairs;
 }
 
-export function matchColumns(history: History, relation: Relation, old: OldTable, leaveOut: string[]): ColumnMatch {
+interface MatchRules {
+  /** The names that the user gave. */
+  leaveOut: string[];
+  maps: Rule[];
+  deletedAtField: string | undefined;
+}
+
+export function matchColumns(history: History, relation: Relation, old: OldTable, rules: MatchRules): ColumnMatch {
   const { table, entry } = history;
   const ownNames = [...Object.values({ ...entry.columnNames }), REVISION, OPENED_BY, CLOSED_BY];
   const toColumn = ({ name, type, looseCollation }: CatalogColumn): Column => {
     return { name, type, looseCollation, codec: codecFor(type), id: sql.id(name), slot: name };
   };
-  const unwanted = leaveOut.map((name) => namedColumn(old, name));
-  const offered = old.columns.filter((column) => !unwanted.includes(column));
+  const unwanted = rules.leaveOut.map((name) => namedColumn(old, name));
+  const dropped = droppedByMaps(rules.maps, table, old);
+  const offered = old.columns.filter((column) => !unwanted.includes(column) && !dropped.includes(column));
   const onlyInHistory = relation.columns.filter(
     ({ name }) => !ownNames.includes(name) && !table.data.some((column) => column.name === name),
   );
@@ -83,7 +97,10 @@ export function matchColumns(history: History, relation: Relation, old: OldTable
     );
   }
 
-  const used = new Set([...sources.values(), old.start, old.end, ...old.deleteMarks]);
+  const ownMark = existing.find(({ name }) => name === columnName(rules.deletedAtField ?? DELETED_AT));
+  const marks = [...old.deleteMarks, ownMark && sources.get(ownMark)].filter((mark) => !!mark);
+  const deleteMarks = marks.filter((mark) => !unwanted.includes(mark));
+  const used = new Set([...sources.values(), old.start, old.end, ...deleteMarks]);
   const added = [];
   for (const source of offered.filter((column) => !used.has(column) && !METADATA.test(column.name))) {
     if (ownNames.includes(source.name)) {
@@ -97,5 +114,6 @@ export function matchColumns(history: History, relation: Relation, old: OldTable
     sources.set(column, source);
     used.add(source);
   }
-  return { columns: [...existing, ...added], sources, added, leftOut: old.columns.filter((own) => !used.has(own)) };
+  const leftOut = old.columns.filter((own) => !used.has(own));
+  return { columns: [...existing, ...added], sources, added, leftOut, deleteMarks };
 }

@@ -4,7 +4,7 @@ import { UsageError } from '../../common/errors.js';
 import { type CatalogColumn, readRelation } from '../../postgres/catalog.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { DELETED_AT } from '../../schema/sdc-columns.js';
+import { DELETED_AT, TAP_DELETE_MARKS } from '../../schema/sdc-columns.js';
 import { type TableName, label } from '../../tables/names.js';
 import { tableRef } from '../../tables/table.js';
 
@@ -24,8 +24,8 @@ const LAYOUTS: { tool: Tool; start: string; end: string }[] = [
   { tool: 'Fivetran', start: '_fivetran_start', end: '_fivetran_end' },
 ];
 
-/** The last two are in a snapshot of a table whose loader only marked deleted rows. */
-const DELETE_MARKS = ['dbt_is_deleted', '_fivetran_deleted', DELETED_AT];
+/** dbt's, that of a history of ours, and those in a snapshot of a table whose loader only marked deleted rows. */
+const DELETE_MARKS = ['dbt_is_deleted', '_sdc_is_deleted', '_fivetran_deleted', DELETED_AT, ...TAP_DELETE_MARKS];
 
 /** Queries give it the alias `old`. */
 export interface OldTable {
@@ -107,7 +107,7 @@ export async function findOldTable(db: Database, request: OldTableRequest, defau
     tool: LAYOUTS.find(isDatedBy)?.tool ?? 'other',
     start,
     end,
-    deleteMarks: deleteMark ? [deleteMark] : DELETE_MARKS.flatMap((mark) => columnCalled(columns, mark) ?? []),
+    deleteMarks: [deleteMark, ...DELETE_MARKS.map((mark) => columnCalled(columns, mark))].filter((mark) => !!mark),
   };
 }
 
@@ -130,9 +130,14 @@ export function endOf(old: OldTable, horizon: Sql): Sql {
   return sql`CASE WHEN ${end} <= ${horizon} AND NOT ${isActive} THEN ${end} + interval '1 millisecond' END`;
 }
 
-/** Whether the column says that its version stands for a deleted row. It may be a flag, or the time of the delete. */
+/**
+ * Whether the column says that its version stands for a deleted row. It may be a flag, or the time of the delete.
+ * As in a load, a blank or all-zero time and `infinity` say that it does not.
+ */
 export function marksDelete(column: CatalogColumn): Sql {
-  const text = sql`nullif(${oldValue(column)}::text, '')`;
-  const isTime = isDateOrTimestamp(column.type) || column.name === DELETED_AT;
-  return isTime ? sql`(${text} IS NOT NULL)` : sql`(${text}::boolean IS TRUE)`;
+  if (isDateOrTimestamp(column.type)) return sql`((${oldValue(column)} < 'infinity') IS TRUE)`;
+  const text = sql`btrim(${oldValue(column)}::text)`;
+  return sql`(
+    CASE WHEN ${text} ~* '^(0000-00-00|[+]?infinity$|$)' THEN false
+         WHEN ${text} ~ '^[0-9]{4}-[0-9]{2}-[0-9]{2}' THEN true ELSE ${text}::boolean END IS TRUE)`;
 }

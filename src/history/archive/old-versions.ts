@@ -68,7 +68,7 @@ export async function copyOldVersions(
 ): Promise<OldVersions> {
   const [start, end] = [instantIn(old, old.start), endOf(old, HORIZON)];
   const values = await convertedValues(tx, old, match);
-  for (const mark of old.deleteMarks) {
+  for (const mark of match.deleteMarks) {
     await checkValues(tx, old, mark, sql`${marksDelete(mark)} IN (true, false)`, 'read as true or false');
   }
 
@@ -97,7 +97,7 @@ export async function copyOldVersions(
     ...create,
     sql`
       INSERT INTO ${work.ref}
-      SELECT ${sql.join([...values.values()])}, ${start}, ${end}, ${sql.or(old.deleteMarks.map(marksDelete))}, row_number() OVER ()
+      SELECT ${sql.join([...values.values()])}, ${start}, ${end}, ${sql.or(match.deleteMarks.map(marksDelete))}, row_number() OVER ()
       FROM ${old.ref} AS old WHERE ${isDated} AND NOT ${isBackward}`,
   ]);
   return { work, counts, outlastsPrune: recent > 0 };

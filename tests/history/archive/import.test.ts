@@ -1,3 +1,4 @@
+import { SHORTCUT_NAMES } from '../../../src/config/shortcuts.js';
 import { asOf, diff, importHistory, prune, runs, undo } from '../../../src/index.js';
 import { sql } from '../../../src/postgres/sql.js';
 import { openSession, ownServerTest, serverSettings } from '../../support/database.js';
@@ -162,6 +163,89 @@ test("a column that only the old table has is kept, and a loader's mark of a del
   ]);
 });
 
+test('whatever marks a delete in a load marks one in an old version', async () => {
+  const target = new HistoryTarget({}, { streams: { users: { deleted_at_field: 'IsDeleted' } } });
+  const flagged = stream('users', { id: integer, IsDeleted: { type: ['boolean', 'null'] } });
+  await target.load(flagged.records([{ id: 9 }]), { at: THURSDAY });
+  const marks = 'is_deleted boolean, _ab_cdc_deleted_at text, _sdc_deleted_at timestamp, _sdc_is_deleted boolean';
+  await target.sql(
+    `CREATE TABLE old (id integer, ${marks}, gone text, ${DATED})`,
+    `INSERT INTO old VALUES (1, true, NULL, NULL, NULL, NULL), (2, NULL, '2025-06-01', NULL, NULL, NULL),
+       (3, NULL, NULL, '2025-06-01', NULL, NULL), (4, NULL, NULL, NULL, true, NULL), (5, NULL, NULL, NULL, NULL, 'True'),
+       (6, false, '0000-00-00 00:00:00', 'infinity', false, 'False'), (7, NULL, '', NULL, NULL, '')`,
+    `UPDATE old SET dbt_valid_from = '${MONDAY}'`,
+  );
+  await importOld(target, { isDeleted: 'gone' });
+  expect(await target.read(asOf, { time: TUESDAY })).toStrictEqual([
+    { id: 6, IsDeleted: false },
+    { id: 7, IsDeleted: null },
+  ]);
+});
+
+describe('a stream map', () => {
+  async function mapped(stream_maps, source = 'users') {
+    const target = new HistoryTarget({}, { stream_maps });
+    await target.load(stream(source, { id: integer, name: text, phoneNumber: text }).records([ADA]), { at: THURSDAY });
+    await target.sql(
+      `CREATE TABLE old (id integer, name text, phone_number text, "phoneNumber__area" text, city text, ${DATED})`,
+      `INSERT INTO old VALUES (1, 'Ava', '555', '020', 'Oslo', '${MONDAY}', NULL)`,
+    );
+    return target;
+  }
+
+  test.each([
+    [{ '*': { phoneNumber: null } }, 'users', { city: 'Oslo' }],
+    [{ people: { __alias__: 'users', name: 'name', __else__: null } }, 'people', {}],
+  ])('keeps out the fields that it drops: %j', async (maps, source, added) => {
+    const target = await mapped(maps, source);
+    await importOld(target);
+    expect((await target.versions())[0]).toStrictEqual(version({ ...AVA, ...added }, MONDAY, THURSDAY));
+  });
+
+  test.each([
+    [{ name: 'md5(name)' }, 'changes name'],
+    [{ __filter__: 'id == 1' }, 'filters records'],
+  ])('that has %j needs the word that the old table went through it', async (map, words) => {
+    const target = await mapped({ users: map });
+    await expect(importOld(target)).rejects.toMatchObject(refusal(words));
+    expect(await importOld(target, { alreadyMapped: true })).toMatchObject({ versions_added: 1 });
+  });
+});
+
+describe.each(MODES)('under %s', (hard_deletes) => {
+  const env = { SCD_SHORTCUTS: SHORTCUT_NAMES.map((name) => `${name}=0`).join() };
+  const createOld = (target) =>
+    target.sql(
+      `CREATE TABLE old (id integer, name text, ${DATED})`,
+      `INSERT INTO old VALUES (1, 'Ada', '-infinity', NULL), (2, 'Rob', '${MONDAY}', NULL), (3, 'Cy', '${MONDAY}', NULL)`,
+    );
+  const remaining = hard_deletes === 'ignore' ? [ADA, BOB, CY] : [ADA, BOB];
+
+  test.each([[[]], [[ADA]]])('a refresh that takes every shortcut follows an import beside %j', async (first) => {
+    const target = new HistoryTarget({ hard_deletes });
+    await target.load(users.records(first), { at: WEDNESDAY, env });
+    await createOld(target);
+    await importOld(target);
+    await target.load(users.refresh(1, [ADA, BOB]), { at: THURSDAY, env });
+    expect(await target.broken()).toStrictEqual({});
+    expect(await target.read(asOf, { time: WEDNESDAY })).toStrictEqual([ADA, ROB, CY]);
+    expect(await target.read(asOf, { time: FRIDAY })).toStrictEqual(remaining);
+  });
+});
+
+test.each(['new_record', 'invalidate'])(
+  'under %s a key of which we only saw the delete stays deleted',
+  async (mode) => {
+    const target = await cutOver({ hard_deletes: mode });
+    await target.load(users.records([{ id: 3, _sdc_deleted_at: THURSDAY }]), { at: THURSDAY });
+    await target.sql('UPDATE old SET dbt_valid_to = NULL WHERE id = 3');
+    await importOld(target);
+    expect(await target.broken()).toStrictEqual({});
+    expect(await target.read(asOf, { time: WEDNESDAY })).toStrictEqual([ADA, ROB, CY]);
+    expect(await target.read(asOf, { time: FRIDAY })).toStrictEqual([ADA, BOB]);
+  },
+);
+
 describe('types', () => {
   /** The old type, ours, a value and what it becomes, and perhaps a value that does not fit. */
   const CASES = [
@@ -178,6 +262,8 @@ describe('types', () => {
     ['text', 'timestamptz', '2025-01-02T03:00:00+01:00', '2025-01-02 02:00:00+00', 'today'],
     ['timestamp', 'timestamptz', '2025-01-02 03:00', '2025-01-02 02:00:00+00'],
     ['timestamp', 'date', '2025-01-02 00:00', '2025-01-02', '2025-01-02 03:00'],
+    ['text', 'jsonb', '{"a":1}', '{"a": 1}', '{"cut'],
+    ['varchar', 'jsonb', '007', '"007"'],
     ['json', 'jsonb', '{"a":1}', '{"a": 1}'],
     ['jsonb', 'bigint[]', '[1, null]', '{1,NULL}', '["1"]'],
     ['integer[]', 'numeric[]', '{1,2}', '{1,2}'],
