@@ -2,7 +2,6 @@ import { medianOf, TARGETS } from './results.js';
 
 const UNITS = {
   seconds: (value) => `${value.toFixed(2)} s`,
-  cpuSeconds: (value) => `${value.toFixed(2)} s of CPU`,
   microsecondsPerRow: (value) => `${value.toFixed(2)} µs`,
   walMegabytes: (value) => `${value.toFixed(1)} MB`,
 };

@@ -81,9 +81,8 @@ export function stepsOn({ server, databases, scratch }) {
     return result;
   }
 
-  async function load(db, input, { settings, piped, proxy, env, onMeasured, check = checkTables } = {}) {
+  async function load(db, input, { settings, piped, proxy, env, check = checkTables } = {}) {
     const result = await measure(target(db, [], { settings, proxy }), { file: input.file, piped, proxy, env });
-    onMeasured?.();
     await check(db, input);
     if (settings?.load_method === 'scd2') await checkHistory(db, input);
     return result;
