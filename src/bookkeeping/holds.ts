@@ -2,6 +2,10 @@
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 
+/** The kinds of work table that go with a hold: its keys, and the late records that wait with it. */
+export const HELD_KEYS = { role: 'held', lifetime: 'durable' } as const;
+export const LAST_WORDS = { role: 'lastwords', lifetime: 'durable' } as const;
+
 export type HoldReason = 'guard' | 'cut-short' | 'confirmation-required' | 'scoped' | 'taken-over' | 'unconfirmed';
 
 export interface GuardTerms {

@@ -25,5 +25,5 @@ export async function changeRows(tx: Transaction, store: Store, where: Sql, repl
 
 /** Statements that drop the work tables that a killed load left behind, which can hold anyone's keys and values. */
 export async function dropLeftovers(tx: Transaction, { table }: Stored): Promise<Sql[]> {
-  return (await existingWorkTables(tx, table)).filter((work) => work.lastsOneRun).map((work) => work.drop());
+  return (await existingWorkTables(tx, table, [])).map((work) => work.drop());
 }

@@ -8,12 +8,10 @@ import { findPeople } from './search/by-hash.js';
 
 /** On Citus, a user may have distributed a table since its last load, and what is kept beside it must follow. */
 export async function readyMembers(tx: Transaction, members: Member[]): Promise<void> {
-  for (const { table, stores } of members)
-    await readyForWriting(
-      tx,
-      table,
-      stores.some(({ versions }) => versions),
-    );
+  for (const { table, sideKinds, stores } of members) {
+    const hasHistory = stores.some(({ versions }) => versions);
+    await readyForWriting(tx, table, sideKinds, hasHistory);
+  }
 }
 
 /** Every table is searched before any changes, since a foreign key could take the rows that name another's keys. */

@@ -86,8 +86,8 @@ export class Erasure {
   async vacuum(): Promise<string[]> {
     const { db } = this;
     const relations: Sql[] = [];
-    for (const { table, stores } of this.members) {
-      relations.push(...[...stores, ...(await existingWorkTables(db, table))].map(({ ref }) => ref));
+    for (const { table, stores, sideKinds } of this.members) {
+      relations.push(...[...stores, ...(await existingWorkTables(db, table, sideKinds))].map(({ ref }) => ref));
     }
     return vacuumAway(db, [...relations, ...TOUCHED_BOOKKEEPING.map(db.meta)], this.#transaction!);
   }

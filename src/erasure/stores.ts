@@ -2,7 +2,7 @@
 import type { TableEntry } from '../bookkeeping/registry.js';
 import { isInteger } from '../codecs/types.js';
 import { UsageError } from '../common/errors.js';
-import { type SideTable, type StoredTable, type Versions, versionsAmong } from '../merge/side-table.js';
+import { type StoredTable, type Versions, versionsAmong } from '../merge/side-table.js';
 import { type CatalogColumn, type Relation, findColumn } from '../postgres/catalog.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { columnName } from '../schema/identifiers.js';
@@ -23,13 +23,12 @@ export interface Store extends Source {
   versions?: Versions;
 }
 
-export interface Stored {
+export interface Stored extends Pick<StoredTable, 'sideTables' | 'sideKinds'> {
   entry: TableEntry;
   table: Table;
   stores: Store[];
   /** Those that an erasure may name, users' own among them. */
   columns: CatalogColumn[];
-  sideTables: SideTable[];
   /** The table itself was dropped by hand. */
   isGone: boolean;
 }
@@ -57,8 +56,9 @@ const valuesIn =
   ({ name, id, codec }) =>
     findColumn(relation, name) ? sql`stored.${id}` : sql.raw(`NULL::${codec.valueType}`);
 
-export function storesOf(entry: TableEntry, { table, relation, historyRelation, sideTables }: StoredTable): Stored {
-  const common = { entry, sideTables, isGone: !relation };
+export function storesOf(entry: TableEntry, found: StoredTable): Stored {
+  const { table, relation, historyRelation, sideTables, sideKinds } = found;
+  const common = { entry, sideTables, sideKinds, isGone: !relation };
   if (!table) {
     const declared = asDeclared(entry);
     return { ...common, table: describeTable(entry, declared), stores: [], columns: declared.columns };

@@ -17,6 +17,8 @@ import type { Suspects } from './cache.js';
 import { checksum, hashOf, hashOfKey } from './checksum.js';
 import { FingerprintSet } from './fingerprint-set.js';
 
+export const FINGERPRINTS = { role: 'fingerprints', lifetime: 'cache' } as const;
+
 /** A key's hash and a fingerprint, as they are read. */
 const ENTRY_BYTES = 12;
 const PAGES_IN_A_PACK = 128;
@@ -54,7 +56,7 @@ export class StoredFingerprints {
     private readonly table: Table,
     private readonly versions?: Versions,
   ) {
-    this.work = new WorkTable(db, table, 'fingerprints');
+    this.work = new WorkTable(db, table, FINGERPRINTS);
   }
 
   /**

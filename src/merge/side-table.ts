@@ -8,7 +8,7 @@ import type { Batch } from '../rows/batch.js';
 import type { Evolution } from '../tables/evolve.js';
 import type { Survey } from '../tables/survey.js';
 import type { Side, Table } from '../tables/table.js';
-import type { WorkTable } from '../tables/work-tables.js';
+import type { SideKind, WorkTable } from '../tables/work-tables.js';
 import type { Round } from './stage.js';
 
 /** Each `after` method gives statements that the caller runs in the transaction that changed the table. */
@@ -114,6 +114,8 @@ export interface StoredTable {
   /** The catalog's entry for the side table that has `versions`. */
   historyRelation: Relation | undefined;
   sideTables: SideTable[];
+  /** The kinds of work table that any side table may have. */
+  sideKinds: readonly SideKind[];
 }
 
 /** What a command is handed, so that it need not import the side tables. The caller holds the table's lock. */

@@ -12,7 +12,7 @@ import { type ColumnMatch, matchColumns } from '../history/archive/match-columns
 import { findOldTable } from '../history/archive/old-table.js';
 import { copyOldVersions, countOverlaps } from '../history/archive/old-versions.js';
 import { findStored } from '../history/history.js';
-import { findStoredTable } from '../pipeline/side-tables.js';
+import { SIDE_KINDS, findStoredTable } from '../pipeline/side-tables.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
 import { readyForWriting } from '../tables/upkeep.js';
@@ -117,7 +117,7 @@ export async function importHistory(config: Config, options: ImportHistoryOption
       db.transaction(async (tx) => {
         // Postgres then refuses a statement from which a policy would hide rows.
         await tx.together([sql`SET LOCAL row_security = off`, ...(run ? [] : [sql`SAVEPOINT unchanged`])]);
-        await readyForWriting(tx, table, true);
+        await readyForWriting(tx, table, SIDE_KINDS, true);
         const versions = await copyOldVersions(tx, history, old, match);
         const overlaps = await countOverlaps(tx, table, versions);
         const staged = { ref: versions.work.ref, columns: match.columns, start: sql`_sdc_start` };

@@ -7,10 +7,12 @@ import { counted } from '../common/counted.js';
 import { UsageError } from '../common/errors.js';
 import { mayBeAddedAgain } from '../history/undo/stamps-only.js';
 import { type TableUndo, type UndoRequest, planUndo, undoTable } from '../history/undo/undo-table.js';
+import { SIDE_KINDS } from '../pipeline/side-tables.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { forgetRun } from '../refresh/holds.js';
 import { label } from '../tables/names.js';
+import { readyForWriting } from '../tables/upkeep.js';
 import { lockEntry } from '../tables/writer-lock.js';
 import { mayProceed } from './shared/confirm.js';
 import { type Connected, connected } from './shared/connect.js';
@@ -94,8 +96,10 @@ async function undoTables(tx: Transaction, plans: TableUndo[], run?: Run): Promi
   await tx.query(sql`SET LOCAL row_security = off`);
   const undone = [];
   for (const plan of plans) {
-    const { entry, number, deletesOnly } = plan;
-    const counts = await undoTable(tx, plan, run ? await takeMark(tx, entry.id, run) : entry.lastMark + 1);
+    const { entry, table, history, number, deletesOnly } = plan;
+    const mark = run ? await takeMark(tx, entry.id, run) : entry.lastMark + 1;
+    await readyForWriting(tx, table, SIDE_KINDS, history !== undefined);
+    const counts = await undoTable(tx, plan, mark);
     undone.push({ table: label(entry), ...counts });
     if (!run) continue;
     const { reverted: updated, restored: returned, removed, deleted } = counts;

@@ -33,6 +33,7 @@ import { warnOfLocalTimes } from '../tables/takeover.js';
 import { tendWorkTables } from '../tables/upkeep.js';
 import type { RunContext } from './context.js';
 import { copyForDryRun } from './dry-run.js';
+import { SIDE_KINDS } from './side-tables.js';
 
 const DAY_MILLIS = 24 * 60 * 60 * 1000;
 
@@ -171,7 +172,7 @@ async function prepare(
 
   const isFirst = previous === undefined;
   if (evolution.keyGained.length > 0) await tx.together(dropHold(tx, table));
-  const change = { found, evolution, isFirst, workTables: await tendWorkTables(tx, evolution, isFirst) };
+  const change = { found, evolution, isFirst, workTables: await tendWorkTables(tx, evolution, SIDE_KINDS, isFirst) };
   const rest = (history ?? found.entry?.history) ? [saveHistoryEntry(tx, table.id, history?.entry)] : [];
   for (const side of sideTables) rest.push(...((await side.afterEvolve?.(tx, change)) ?? []));
   rest.push(...(await moveDeclaredFields(tx, table, declaration, found, history?.ref)));

@@ -51,7 +51,7 @@ function memoryOnceSettled(tx: Database, entry: TableEntry, appliedBy: number[] 
 async function settleLocked(db: Database, entry: TableEntry, { runs, action, run }: Settling, find: FindStoredTable) {
   // While we waited for the lock, a later refresh may have replaced the hold.
   const [hold] = await readHolds(db, { tableId: entry.id, runs });
-  const { table, relation, sideTables: stored } = await find(db, entry);
+  const { table, relation, sideTables: stored, sideKinds } = await find(db, entry);
   if (!hold || !table || !relation) return undefined;
   const { terms } = hold;
   const identifying = terms.keyless ? (terms.keyless.scope ?? []).map(columnName) : entry.key;
@@ -64,7 +64,7 @@ async function settleLocked(db: Database, entry: TableEntry, { runs, action, run
   ];
   const apply = async (tx: Transaction, by: Run, held: HeldRows, rows: number) => {
     const sideTables = [recentWrites(db, table, by.number), ...stored];
-    await readyForWriting(tx, table, versionsAmong(sideTables) !== undefined);
+    await readyForWriting(tx, table, sideKinds, versionsAmong(sideTables) !== undefined);
     const mark = await takeMark(tx, entry.id, by);
     await held.apply({ table, sideTables, mark });
     let updated = 0;

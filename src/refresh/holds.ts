@@ -1,4 +1,4 @@
-import { type Hold, deleteHold, readHolds } from '../bookkeeping/holds.js';
+import { LAST_WORDS, HELD_KEYS, type Hold, deleteHold, readHolds } from '../bookkeeping/holds.js';
 import { saveMemory, storedMemory } from '../bookkeeping/refresh-memory.js';
 import type { TableEntry } from '../bookkeeping/registry.js';
 import type { Database } from '../postgres/database.js';
@@ -16,8 +16,8 @@ export const heldRows = (tx: Database, table: Table, hold: Hold): HeldRows =>
 
 export const dropHold = (db: Database, table: WorkTable['table']): Sql[] => [
   deleteHold(db, table.id),
-  new WorkTable(db, table, 'held').drop(),
-  new WorkTable(db, table, 'lastwords').drop(),
+  new WorkTable(db, table, HELD_KEYS).drop(),
+  new WorkTable(db, table, LAST_WORDS).drop(),
 ];
 
 /** Statements for `undo`: the run's hold goes, its version is new again, and nothing that it showed proves a refresh. */

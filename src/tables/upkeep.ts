@@ -10,7 +10,7 @@ import type { Evolution } from './evolve.js';
 import { type TableName, historyName, label } from './names.js';
 import type { Table } from './table.js';
 import { type Widening, widenColumns } from './widening.js';
-import { type WorkTable, existingWorkTables } from './work-tables.js';
+import { type SideKind, type WorkTable, existingWorkTables } from './work-tables.js';
 
 /** The work table, if its table has been distributed, redistributed or undistributed without it. */
 export async function ifAstray(db: Database, work: WorkTable): Promise<Relation | undefined> {
@@ -29,7 +29,12 @@ async function keepInStep(db: Database, table: Table, work: WorkTable, widenings
  * Keeps the work tables that outlast a transaction in step with their table, and gives those that are left.
  * If the run opens the table for the first time, any that belong to a run are what a killed one left behind.
  */
-export async function tendWorkTables(db: Database, evolution: Evolution, isFirst: boolean): Promise<WorkTable[]> {
+export async function tendWorkTables(
+  db: Database,
+  evolution: Evolution,
+  sideKinds: readonly SideKind[],
+  isFirst: boolean,
+): Promise<WorkTable[]> {
   const { table, created, keyChanged, keyGained } = evolution;
   // The work tables do not have the columns that the key gains yet.
   const ofFormerKey = evolution.keyWidenings.filter(({ column }) => !keyGained.includes(column));
@@ -40,7 +45,7 @@ export async function tendWorkTables(db: Database, evolution: Evolution, isFirst
   }));
   const kept: WorkTable[] = [];
   const drops: Sql[] = [];
-  for (const work of await existingWorkTables(db, table)) {
+  for (const work of await existingWorkTables(db, table, sideKinds)) {
     const isOutdated =
       work.lifetime === 'cache'
         ? keyChanged || created || (await ifAstray(db, work)) !== undefined
@@ -64,13 +69,18 @@ async function ensureReplicaIdentity(db: Database, name: TableName): Promise<voi
 }
 
 /** For a command that writes, in its transaction: the user may have published or distributed the table since its last load. */
-export async function readyForWriting(db: Database, table: Table, hasHistory: boolean): Promise<void> {
+export async function readyForWriting(
+  db: Database,
+  table: Table,
+  sideKinds: readonly SideKind[],
+  hasHistory: boolean,
+): Promise<void> {
   const name = historyName(table);
   if (db.hasPublications)
     for (const each of hasHistory ? [table, name] : [table]) await ensureReplicaIdentity(db, each);
   if (!db.hasCitus) return;
   if (hasHistory) await db.together(colocateHistory(table, name, (await readRelation(db, name))!));
-  for (const work of await existingWorkTables(db, table)) {
+  for (const work of await existingWorkTables(db, table, sideKinds)) {
     if (work.lifetime === 'durable') await keepInStep(db, table, work, []);
     else if (await ifAstray(db, work)) await db.together([work.drop()]);
   }

@@ -7,9 +7,8 @@ import { type Leader, colocate, hasCopies, isOnCitus } from './distribution.js';
 import type { Column, Table } from './table.js';
 
 /**
- * How long each kind of work table lasts. One for a `transaction` or a `run` is temporary where it can be, and one for
- * a `session` is made only if it can be temporary. A `cache` is unlogged: it costs no WAL, and a crash empties it.
- * A `durable` one is an ordinary table.
+ * How long each kind of work table lasts, other than those of side tables. One for a `transaction` or a `run` is
+ * temporary where it can be, and one for a `session` is made only if it can be temporary.
  */
 const LIFETIMES = {
   stage: 'transaction',
@@ -29,21 +28,25 @@ const LIFETIMES = {
   late: 'run',
   moved: 'run',
   skipped: 'session',
-  fingerprints: 'cache',
-  held: 'durable',
-  lastwords: 'durable',
-  stamps: 'durable',
-  corrections: 'durable',
 } as const;
 
 export type Role = keyof typeof LIFETIMES;
 
-/** Those that can outlast their connection. Each starts with the key's slots. */
-const LASTING_ROLES = (Object.keys(LIFETIMES) as Role[]).filter(
-  (role) => !['transaction', 'session'].includes(LIFETIMES[role]),
-);
+/**
+ * A kind of work table in which a side table keeps its rows. They start with the key's slots. A `cache` is unlogged: it
+ * costs no WAL, and a crash empties it. A `durable` one is an ordinary table.
+ */
+export interface SideKind {
+  role: string;
+  lifetime: 'cache' | 'durable';
+}
+
+/** A killed load can leave these behind. They too start with the key's slots. */
+const RUN_ROLES = (Object.keys(LIFETIMES) as Role[]).filter((role) => LIFETIMES[role] === 'run');
 
 export class WorkTable {
+  readonly role: string;
+  readonly lifetime: (typeof LIFETIMES)[Role] | SideKind['lifetime'];
   readonly name: string;
   readonly ref: Sql;
   readonly temporary: boolean;
@@ -52,29 +55,21 @@ export class WorkTable {
   constructor(
     db: Database,
     readonly table: Leader & Pick<Table, 'id'>,
-    readonly role: Role,
+    kind: Role | SideKind,
   ) {
-    this.name = `scd_${role}_${table.id}`;
-    const brief = ['transaction', 'run', 'session'].includes(LIFETIMES[role]);
+    this.role = typeof kind === 'string' ? kind : kind.role;
+    this.lifetime = typeof kind === 'string' ? LIFETIMES[kind] : kind.lifetime;
+    this.name = `scd_${this.role}_${table.id}`;
     // Citus cannot distribute a temporary table.
-    this.temporary = brief && db.allowsTemporaryTables && !isOnCitus(table);
+    this.temporary = typeof kind === 'string' && db.allowsTemporaryTables && !isOnCitus(table);
     this.#schema = db.metadataSchema;
     this.ref = this.temporary ? sql.id('pg_temp', this.name) : db.meta(this.name);
-  }
-
-  get lifetime(): (typeof LIFETIMES)[Role] {
-    return LIFETIMES[this.role];
-  }
-
-  /** If it is there while no load runs, a killed one left it behind. */
-  get lastsOneRun(): boolean {
-    return LIFETIMES[this.role] === 'run';
   }
 
   create(columns: Sql[]): Sql[] {
     const { ref, table } = this;
     // Were one of several copies emptied by a crash, its node would go on to delete other rows than the rest.
-    const logged = LIFETIMES[this.role] === 'durable' || hasCopies(table);
+    const logged = this.lifetime === 'durable' || hasCopies(table);
     const kind = this.temporary ? sql`TEMPORARY` : logged ? sql.empty : unloggedIn(this.#schema);
     const create = sql`CREATE ${kind} TABLE ${ref} (${sql.join(columns)})`;
     const identity = logged && !this.temporary ? [identifyByAllColumns(ref)] : [];
@@ -102,11 +97,17 @@ export const onCoordinator = ({ id }: Table): WorkTable['table'] => ({
   isReference: false,
 });
 
-/** The lasting work tables that the table has now. */
-export async function existingWorkTables(db: Database, table: WorkTable['table']): Promise<WorkTable[]> {
-  const all = LASTING_ROLES.map((role) => new WorkTable(db, table, role));
+export async function existingAmong(db: Database, all: WorkTable[]): Promise<WorkTable[]> {
   const [found] = await db.together([sql`SELECT ARRAY[${sql.join(all.map((work) => work.exists()))}] AS found`]);
   return all.filter((_, i) => (found!.rows[0]!.found as boolean[])[i]);
+}
+
+/** The work tables that the table has now, of those that can outlast their connection. */
+export function existingWorkTables(db: Database, table: WorkTable['table'], sideKinds: readonly SideKind[]) {
+  return existingAmong(
+    db,
+    [...RUN_ROLES, ...sideKinds].map((kind) => new WorkTable(db, table, kind)),
+  );
 }
 
 /** Definitions for a table that COPY fills. */

@@ -21,21 +21,21 @@ export interface Condition {
 }
 
 /** What a condition is about: a column, a field in `_sdc_extra`, or a field that has been in both. */
-export interface Subject {
+export interface SearchedField {
   name: string;
   column: CatalogColumn | undefined;
   path: Path;
 }
 
-/** One bound of a subject, or all the values that it may equal. */
-interface Test extends Subject {
+/** One bound of a field, or all the values that it may equal. */
+interface Test extends SearchedField {
   operator: Condition['operator'];
   /** Each as the user typed it, and as Postgres reads it for the column. */
   values: { typed: string; text: string | null }[];
 }
 
-/** Where some rows have a subject: in its column, as `jsonb` outside any column, in both places or in neither. */
-export type Lookup = (subject: Subject) => { column?: Sql; field?: Sql };
+/** Where some rows have a field: in its column, as `jsonb` outside any column, in both places or in neither. */
+export type Lookup = (searched: SearchedField) => { column?: Sql; field?: Sql };
 
 const NUMBER = /^-?\d+(\.\d+)?$/;
 
@@ -78,7 +78,7 @@ export class Filter {
     this.#onlyKeys = conditions.every(({ isKey, operator }) => isKey && operator === '=');
   }
 
-  get subjects(): Subject[] {
+  get searchedFields(): SearchedField[] {
     return this.#tests;
   }
 

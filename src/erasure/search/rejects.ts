@@ -18,7 +18,7 @@ import { WorkTable, onCoordinator, wireColumns } from '../../tables/work-tables.
 import type { Member } from '../family.js';
 import { pathOf } from '../fields.js';
 import type { Source } from '../stores.js';
-import type { Lookup, Subject } from './filter.js';
+import type { Lookup, SearchedField } from './filter.js';
 
 /** A row for each reject of a table, with its `id`. A value that cannot be read is NULL. */
 export interface Rejects extends Source {
@@ -68,11 +68,11 @@ async function clearUnreadable(tx: Transaction, { ref }: WorkTable, column: Colu
 export async function stageRejects(
   tx: Transaction,
   { entry, table, links }: Member,
-  subjects: Subject[],
+  searchedFields: SearchedField[],
 ): Promise<Rejects> {
   const types = new Map([
     ...[...table.key, ...links.flatMap((link) => link.columns)].map(({ name, type }) => [name, type] as const),
-    ...subjects.map(({ name, column }) => [name, column?.type ?? 'jsonb'] as const),
+    ...searchedFields.map(({ name, column }) => [name, column?.type ?? 'jsonb'] as const),
   ]);
   const columns = [...types].map(([name, type], i): Column => {
     return { name, type, codec: codecFor(type), id: sql.id(name), slot: `c${i}` };
@@ -100,6 +100,6 @@ export async function stageRejects(
     if (column.codec.wireType !== column.codec.valueType) await clearUnreadable(tx, work, column);
   }
   const value = ({ name }: { name: string }) => stored(columns.find((column) => column.name === name)!);
-  const lookup: Lookup = (subject) => (subject.column ? { column: value(subject) } : { field: value(subject) });
+  const lookup: Lookup = (searched) => (searched.column ? { column: value(searched) } : { field: value(searched) });
   return { work, ref: work.ref, value, lookup };
 }

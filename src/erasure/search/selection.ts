@@ -72,8 +72,8 @@ export class Selection {
 
   /** `keyOf` gives the key of a link's parent. */
   static async begin(tx: Transaction, member: Member, filter: Filter | undefined, keyOf: (link: Link) => Column[]) {
-    const rejects = await stageRejects(tx, member, filter?.subjects ?? []);
-    const workTables = member.table.key.length > 0 ? await existingWorkTables(tx, member.table) : [];
+    const rejects = await stageRejects(tx, member, filter?.searchedFields ?? []);
+    const workTables = member.table.key.length > 0 ? await existingWorkTables(tx, member.table, member.sideKinds) : [];
     const keyNotes = workTables.map(({ ref }) => ({ ref, value: slotted('stored') }));
     const selection = new Selection(tx, member, filter, new ParentKeys(tx, member, keyOf), rejects, keyNotes);
     const columns = [...valueColumns(member.table.key), sql`standing text`, sql`through integer`, sql`step integer`];
@@ -122,7 +122,7 @@ export class Selection {
   /** Each of the three ways to find keys says whether any became the person's in `step`. */
   async findByFilter(step: number): Promise<boolean> {
     if (!this.filter || this.#key.length === 0) return false;
-    const sources = this.sourcesWith(this.filter.subjects);
+    const sources = this.sourcesWith(this.filter.searchedFields);
     const queries = sources.map((source) => this.#keysIn(source, this.#matchesFilter(source)));
     // Last, so that where a type has several spellings of a key, the one that the tap sent is kept.
     const spelled = this.filter.spelledKeys();

@@ -7,7 +7,7 @@ import { type Sql, sql } from '../../postgres/sql.js';
 import { definition } from '../../tables/evolve.js';
 import { label } from '../../tables/names.js';
 import { nameList, named, sameKey, valueList } from '../../tables/table.js';
-import { type WorkTable, existingWorkTables } from '../../tables/work-tables.js';
+import type { WorkTable } from '../../tables/work-tables.js';
 import type { History } from '../history.js';
 import { Corrections } from '../undo/corrections.js';
 import { runNumber } from '../write/versions.js';
@@ -51,7 +51,6 @@ export async function planImport(
 async function extendFirstVersions(tx: Transaction, history: History, { work }: ImportPlan, mark: number) {
   const { ref, table, column } = history;
   const corrections = new Corrections(tx, history);
-  const hasCorrections = (await existingWorkTables(tx, table)).some(({ role }) => role === corrections.work.role);
   const [ours, earlier] = [history.version('ours'), history.version('earlier')];
   const isFirst = sql`
     planned._sdc_joins_ours AND ${sameKey(table, ours.value, planned)} AND ${ours.from} = planned._sdc_end AND NOT EXISTS (
@@ -59,7 +58,7 @@ async function extendFirstVersions(tx: Transaction, history: History, { work }: 
       WHERE ${sameKey(table, earlier.value, ours.value)} AND ${earlier.from} = ${ours.from} AND ${earlier.revision} < ${ours.revision})`;
   const marks = { own: mark, undone: sql`coalesce(${ours.openedBy}, 1)` };
   const statements = [
-    ...(hasCorrections ? [] : corrections.create()),
+    ...(await corrections.createIfMissing()),
     corrections.add(
       marks,
       planned,

@@ -4,8 +4,8 @@ import { UsageError } from '../../common/errors.js';
 import type { Database, Transaction } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { label } from '../../tables/names.js';
-import { existingWorkTables } from '../../tables/work-tables.js';
 import { type History, instant } from '../history.js';
+import { StampLog } from '../undo/stamp-log.js';
 
 interface PrunePlan {
   before: string;
@@ -40,13 +40,13 @@ export async function pruneHistory(tx: Transaction, history: History, plan: Prun
   const { before, counts, highestMark } = plan;
   const { prunedBefore = '', prunedMark = 0 } = history.limits;
   if (before <= prunedBefore && counts.versions_removed === 0) return [];
-  const stampLog = (await existingWorkTables(tx, history.table)).find(({ role }) => role === 'stamps');
+  const stamps = new StampLog(tx, history);
   return [
     // Postgres then refuses a statement from which a policy would hide rows.
     sql`SET LOCAL row_security = off`,
     sql`DELETE FROM ${history.ref} WHERE ${hadEnded(history, before)}`,
     // No earlier run can be undone any more.
-    ...(stampLog ? [sql`DELETE FROM ${stampLog.ref}`] : []),
+    ...((await stamps.exists()) ? [sql`DELETE FROM ${stamps.work.ref}`] : []),
     saveHistoryLimits(tx, history.table.id, {
       prunedBefore: before > prunedBefore ? before : prunedBefore,
       prunedMark: Math.max(prunedMark, highestMark),

@@ -1,6 +1,5 @@
 // The additive feed behind `changes`, and its cursor.
 import { UsageError } from '../../common/errors.js';
-import { countOf } from '../../postgres/count.js';
 import { pages } from '../../postgres/cursor.js';
 import type { Database } from '../../postgres/database.js';
 import { highestMark, settledMark } from '../../bookkeeping/history.js';
@@ -88,7 +87,7 @@ export async function readFeed(
     checkFields(history, request);
     warnIfEntriesAreLost(db, history, request.afterRun);
     const corrections = new Corrections(db, history);
-    const wasUndone = (await countOf(db, sql`(SELECT WHERE ${corrections.work.exists()}) AS found`)) > 0;
+    const wasUndone = await corrections.exists();
     await deliver(pages(db, feedQuery(history, request, cursor, wasUndone ? corrections : undefined)));
   });
   return cursor;

@@ -4,9 +4,10 @@
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { type Side, slotList, slotted, valueList } from '../../tables/table.js';
-import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { type History, instant } from '../history.js';
-import { definitions } from './definitions.js';
+import { NoteTable } from './note-table.js';
+
+export const CORRECTIONS = { role: 'corrections', lifetime: 'durable' } as const;
 
 /** The mark that is taken back, and the mark of the undo. */
 export interface UndoMarks {
@@ -19,21 +20,17 @@ const correction = slotted('correction');
 /** A correction follows every other entry of its time. */
 const LAST_REVISION = 2 ** 31 - 1;
 
-export class Corrections {
-  readonly work: WorkTable;
+export class Corrections extends NoteTable {
   readonly ownColumns = { mark: 'integer', undone_mark: 'integer', at: 'timestamptz' };
 
-  constructor(
-    db: Database,
-    readonly history: History,
-  ) {
-    this.work = new WorkTable(db, history.table, 'corrections');
+  constructor(db: Database, history: History) {
+    super(db, history, CORRECTIONS);
   }
 
   create(): Sql[] {
     const { key } = this.history.table;
     const primaryKey = sql`PRIMARY KEY (mark, undone_mark, ${slotList(key)}, at)`;
-    return this.work.create([...valueColumns(key), ...definitions(this.ownColumns), primaryKey]);
+    return this.work.create([...this.columns(), primaryKey]);
   }
 
   /** `source` is the rest of the query, from FROM on. */

@@ -4,13 +4,13 @@ import type { DeletedKeys, ErasedKeys, SchemaChange, SideTable } from '../../mer
 import type { Database, Transaction } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { slotted, valueList } from '../../tables/table.js';
-import { WorkTable, valueColumns } from '../../tables/work-tables.js';
+import { WorkTable } from '../../tables/work-tables.js';
 import type { History } from '../history.js';
-import { Corrections } from './corrections.js';
-import { definitions } from './definitions.js';
-import { StampLog } from './stamp-log.js';
+import { CORRECTIONS, Corrections } from './corrections.js';
+import type { NoteTable } from './note-table.js';
+import { STAMPS, StampLog } from './stamp-log.js';
 
-const isNotes = ({ role }: WorkTable) => role === 'stamps' || role === 'corrections';
+const isNotes = ({ role }: WorkTable) => role === STAMPS.role || role === CORRECTIONS.role;
 
 /** Whether the version `v` is of the key that `note` had before the key gained that many columns. */
 function hasFormerKey(history: History, gained: number): Sql {
@@ -28,14 +28,14 @@ async function noteLostCorrections(tx: Transaction, { history, work }: Correctio
 }
 
 /** Makes `notes` again with the key's new columns, whose values come from history. A key with no version is left out. */
-function withWholeKey(tx: Transaction, notes: StampLog | Corrections, gained: number): Sql[] {
+function withWholeKey(tx: Transaction, notes: NoteTable, gained: number): Sql[] {
   const { history, work, ownColumns } = notes;
   const { table, ref } = history;
   const copy = new WorkTable(tx, table, 'plan');
   const v = history.version('v');
   const own = Object.keys(ownColumns).map((name) => sql.raw(`note.${name}`));
   return [
-    ...copy.create([...valueColumns(table.key), ...definitions(ownColumns)]),
+    ...copy.create(notes.columns()),
     sql`
       INSERT INTO ${copy.ref} SELECT DISTINCT ${valueList(table.key, v.value)}, ${sql.join(own)}
       FROM ${work.ref} AS note JOIN ${ref} AS v ON ${hasFormerKey(history, gained)}`,
@@ -67,7 +67,7 @@ export class UndoNotes implements SideTable {
     if (!history) return statements;
 
     const [stamps, corrections] = [new StampLog(tx, history), new Corrections(tx, history)];
-    const isKept = ({ work }: StampLog | Corrections) => kept.some(({ role }) => role === work.role);
+    const isKept = ({ work }: NoteTable) => kept.some(({ role }) => role === work.role);
     const gained = evolution.keyGained.length;
     if (gained > 0 && isKept(corrections)) statements.push(...(await noteLostCorrections(tx, corrections, gained)));
     for (const notes of gained > 0 ? [stamps, corrections].filter(isKept) : []) {
@@ -81,7 +81,7 @@ export class UndoNotes implements SideTable {
     if (this.history?.mode !== 'ignore') return [];
     const stamps = new StampLog(this.db, this.history);
     // A `finalize` can be the first to write a table that format 1 loaded.
-    const exists = this.#existing.some(({ role }) => role === 'stamps');
+    const exists = this.#existing.some(({ role }) => role === STAMPS.role);
     return [...(exists ? [] : stamps.create()), stamps.noteMissing(deleted)];
   }
 

@@ -5,10 +5,11 @@ import type { DeletedKeys } from '../../merge/side-table.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
-import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { type History, instant } from '../history.js';
-import { definitions } from './definitions.js';
 import { unindexed } from './lookups.js';
+import { NoteTable } from './note-table.js';
+
+export const STAMPS = { role: 'stamps', lifetime: 'durable' } as const;
 
 const MARK = unindexed(sql`note.mark`);
 
@@ -19,27 +20,17 @@ export const storedStamp = ({ deletedAt }: Table): Sql => asInstant(named('store
  * One row for each key and mark. `stamp_before` is the row's stamp before that run, or NULL if it had no stamp or no row.
  * `ends_deleted` says whether the run's last word was a delete.
  */
-export class StampLog {
-  readonly work: WorkTable;
+export class StampLog extends NoteTable {
   readonly ownColumns = { mark: 'integer', stamp_before: 'timestamptz', ends_deleted: 'boolean' };
 
-  constructor(
-    db: Database,
-    readonly history: History,
-  ) {
-    this.work = new WorkTable(db, history.table, 'stamps');
+  constructor(db: Database, history: History) {
+    super(db, history, STAMPS);
   }
 
   create(): Sql[] {
     const { key } = this.history.table;
-    return [
-      ...this.work.create([
-        ...valueColumns(key),
-        ...definitions(this.ownColumns),
-        sql`PRIMARY KEY (${slotList(key)}, mark)`,
-      ]),
-      sql`CREATE INDEX ON ${this.work.ref} (mark)`,
-    ];
+    const primaryKey = sql`PRIMARY KEY (${slotList(key)}, mark)`;
+    return [...this.work.create([...this.columns(), primaryKey]), sql`CREATE INDEX ON ${this.work.ref} (mark)`];
   }
 
   /** For a round of a merge, whose plan has `stamp_before`. */

@@ -17,8 +17,6 @@ import { lockForChange } from '../../postgres/short-tries.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { label } from '../../tables/names.js';
 import type { Table } from '../../tables/table.js';
-import { readyForWriting } from '../../tables/upkeep.js';
-import { existingWorkTables } from '../../tables/work-tables.js';
 import { type History, findStored, versionsMarked } from '../history.js';
 import { missingKeyIndexes } from '../write/indexes.js';
 import { Corrections } from './corrections.js';
@@ -94,13 +92,12 @@ async function undoVersions(tx: Transaction, plan: TableUndo, history: History, 
   const { write, logged, deletesOnly, missingIndexes } = plan;
   if (missingIndexes.length > 0) await lockForChange(tx, [history.ref], label(history.name));
   const stamps = new StampLog(tx, history);
-  const existing = (await existingWorkTables(tx, history.table)).map(({ role }) => role);
-  const missing = [stamps, new Corrections(tx, history)].filter(({ work }) => !existing.includes(work.role));
   const lacksNotes = logged?.predatesLog && history.mode === 'ignore';
   const stampTimes = lacksNotes ? write.refreshTimes.filter((time) => !write.otherRefreshTimes.includes(time)) : [];
   await tx.together([
     ...missingIndexes,
-    ...missing.flatMap((side) => side.create()),
+    ...(await stamps.createIfMissing()),
+    ...(await new Corrections(tx, history).createIfMissing()),
     ...stampTimes.map((time) => stamps.noteStampedAt(time, plan.number)),
   ]);
   const counts = noCounts();
@@ -114,7 +111,6 @@ async function undoVersions(tx: Transaction, plan: TableUndo, history: History, 
 /** `ownMark` is the undo's mark on the table. */
 export async function undoTable(tx: Transaction, plan: TableUndo, ownMark: number): Promise<UndoCounts> {
   const { number, entry, table, history, write, aftermath, deletesOnly } = plan;
-  await readyForWriting(tx, table, history !== undefined);
   const counts = history
     ? await undoVersions(tx, plan, history, ownMark)
     : { ...noCounts(), ...(await clearStamps(tx, table, write, aftermath)) };

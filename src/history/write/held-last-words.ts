@@ -1,4 +1,5 @@
 // A refresh whose deletes are held has its last word over late records only when `finalize` confirms it.
+import { LAST_WORDS } from '../../bookkeeping/holds.js';
 import { merge } from '../../merge/merge.js';
 import type { Round } from '../../merge/stage.js';
 import type { SideTable } from '../../merge/side-table.js';
@@ -23,7 +24,7 @@ function besideRows({ table, updatedAt }: History, records: Sql): { rows: Sql; r
 
 /** Statements that replace the kept records by `records`, which has the key's slots, `ordinal` and `record`. */
 export function holdLastWords(db: Database, history: History, records: Sql | undefined): Sql[] {
-  const work = new WorkTable(db, history.table, 'lastwords');
+  const work = new WorkTable(db, history.table, LAST_WORDS);
   if (!records) return [work.drop()];
   const { rows, rowState } = besideRows(history, records);
   return [

@@ -1,4 +1,4 @@
-import type { Deletion, Hold } from '../../bookkeeping/holds.js';
+import { HELD_KEYS, type Deletion, type Hold } from '../../bookkeeping/holds.js';
 import { copyInto } from '../../postgres/copy-in.js';
 import { countOf } from '../../postgres/count.js';
 import type { Database } from '../../postgres/database.js';
@@ -36,7 +36,7 @@ export class HeldKeys {
     private readonly db: Database,
     private readonly table: Table,
   ) {
-    this.#work = new WorkTable(db, table, 'held');
+    this.#work = new WorkTable(db, table, HELD_KEYS);
   }
 
   /** Whether a key was added by an implausible refresh. */

@@ -1,5 +1,5 @@
 // In a table with no key, missing rows are a surplus: for some values, the table has more rows than the source.
-import type { Deletion, Hold } from '../../bookkeeping/holds.js';
+import { HELD_KEYS, type Deletion, type Hold } from '../../bookkeeping/holds.js';
 import { countOf } from '../../postgres/count.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
@@ -44,7 +44,7 @@ export function deleteSurplus(db: Database, table: Table, surplus: Sql, count: n
 }
 
 export function holdSurplus(db: Database, table: Table, surplus: Sql): Sql[] {
-  const held = new WorkTable(db, table, 'held');
+  const held = new WorkTable(db, table, HELD_KEYS);
   return [
     held.drop(),
     ...held.create([sql`digest bytea PRIMARY KEY`, sql`missing bigint NOT NULL`, sql`kept bigint NOT NULL`]),
@@ -66,7 +66,7 @@ function surplusOfFormat1(table: Table, sync: number, scope: string[]): Sql {
 
 export function heldSurplus(db: Database, table: Table, { terms }: Hold): HeldRows {
   const { lost, sync, scope = [] } = terms.keyless!;
-  const surplus = sync === undefined ? new WorkTable(db, table, 'held').ref : surplusOfFormat1(table, sync, scope);
+  const surplus = sync === undefined ? new WorkTable(db, table, HELD_KEYS).ref : surplusOfFormat1(table, sync, scope);
   const names = valueList(table.data, ({ slot, id }) => sql`${sql.raw(slot)} AS ${id}`);
   const held = sql`${surplusRows(table, surplus)} AS held`;
   return {

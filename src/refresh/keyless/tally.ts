@@ -1,3 +1,4 @@
+import { HELD_KEYS } from '../../bookkeeping/holds.js';
 import type { RefreshMemory } from '../../bookkeeping/refresh-memory.js';
 import { type Staged, forTable } from '../../merge/stage.js';
 import type { Database } from '../../postgres/database.js';
@@ -80,7 +81,7 @@ export class Tally {
         FROM ${stage.ref} AS staged WHERE NOT ${isDelete} GROUP BY 1, 2
         ON CONFLICT (digest) DO UPDATE SET carried = tally.carried + excluded.carried`,
     ]);
-    const held = new WorkTable(tx, table, 'held');
+    const held = new WorkTable(tx, table, HELD_KEYS);
     const release = sql`DELETE FROM ${held.ref} AS held USING ${stage.ref} AS staged WHERE held.digest = ${digest}`;
     if (hasHold) await togetherAvoiding(tx, ['nestloop'], [release]);
     return results[fill.length]!.count;
