@@ -10,6 +10,8 @@ import { COMMANDS } from './stories/command.js';
 
 const COMMAND = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const TAP = fileURLToPath(new URL('tap.js', import.meta.url));
+/** Batches here are small, and a first load must still use its second connection. */
+const SHORTCUTS = 'headStart=100';
 const HUNG_AFTER_MILLIS = 120_000;
 
 /** The built command on one database, used as a scheduler would use it. */
@@ -37,7 +39,7 @@ export class Job {
     const { workFolder } = this.lab;
     const child = (this.current = spawn(process.execPath, [COMMAND, '--config', this.config, ...args], {
       cwd: workFolder,
-      env: { TMPDIR: workFolder },
+      env: { TMPDIR: workFolder, SCD_SHORTCUTS: SHORTCUTS },
       stdio: [stdin, 'pipe', 'pipe'],
     }));
     // The loader has its own copy. With ours open, the tap would never notice that the loader is gone.

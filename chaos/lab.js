@@ -61,8 +61,11 @@ export class Lab {
     await this.#disconnect();
   }
 
-  async terminateLoaders() {
-    await this.query('postgres', `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'loader'`);
+  /** A load can have two. `which` is `both`, `first` or `last`. */
+  async terminateBackends(which) {
+    const chosen = { both: '', first: 'ORDER BY backend_start LIMIT 1', last: 'ORDER BY backend_start DESC LIMIT 1' };
+    const backends = `SELECT pid FROM pg_stat_activity WHERE usename = 'loader' ${chosen[which]}`;
+    await this.query('postgres', `SELECT pg_terminate_backend(pid) FROM (${backends}) AS backends`);
   }
 
   async createDatabase(name, template = 'template0', temporaryTables = true) {

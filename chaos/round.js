@@ -73,7 +73,7 @@ export class Rounds {
 
     const chosen = strikeTurn(plan, turns);
     const startRival = () => act(new Job(lab, scenario, DATABASE));
-    const strike = () => fault.strike({ lab, job, relay, startRival });
+    const strike = () => fault.strike({ lab, job, relay, random, startRival });
     let striking;
     const relay = await startRelay(lab.server.port, (turn) => {
       if (turn === chosen)
