@@ -8,7 +8,7 @@ interface Manifest {
   version: string;
 }
 
-export interface About extends Manifest {
+interface About extends Manifest {
   capabilities: string[];
   settings: SettingSchema;
 }

@@ -86,7 +86,7 @@ export function valueAt(bytes: Buffer, start: number, end: number, readFraction 
 }
 
 /** Python's `json.loads`, for which a number with a fraction is a float. */
-export function loads(text: string): Value {
+function loads(text: string): Value {
   // Our scanner stops at a newline. A carriage return is white space in the same places, and refused in the same.
   const bytes = Buffer.from(`${text.replaceAll('\n', '\r')}\n`);
   const start = skipSpace(bytes, 0);

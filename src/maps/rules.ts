@@ -21,7 +21,7 @@ export interface Rule {
   computed: Map<string, string>;
 }
 
-export interface Rules {
+interface Rules {
   rules: Rule[];
   /** False under `__else__: null`. */
   keepsOtherStreams: boolean;

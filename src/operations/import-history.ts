@@ -109,7 +109,7 @@ export async function importHistory(config: Config, options: ImportHistoryOption
       maps,
       deletedAtField,
     });
-    if (!options.alreadyMapped) checkUnmapped(maps, table, old, match);
+    if (!options.alreadyMapped) checkUnmapped(maps, table, old, [...match.sources.values()]);
     const described = { table: label(entry), from: old.label, tool: old.tool, ...describeColumns(match) };
 
     /** With no run, it only counts. */

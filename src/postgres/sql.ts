@@ -1,6 +1,6 @@
 import pg from 'pg';
 
-export type Value = string | number | boolean | null | readonly (string | number)[];
+type Value = string | number | boolean | null | readonly (string | number)[];
 type Part = string | { value: Value };
 
 /** A statement or a piece of one. Values stay apart from its text until it is sent. */

@@ -14,7 +14,7 @@ import { Hmac } from './hmac.js';
 import { familyOf, formEncoder } from './key-forms.js';
 
 /** Gives undefined if the values are no key of the hasher's types. */
-export type HashKey = (values: RecordValues) => string | undefined;
+type HashKey = (values: RecordValues) => string | undefined;
 
 /** Says which column holds a part of the key. In a child, that is one of the columns that name its parent. */
 export type KeyPlaces = (keyColumn: string) => string | undefined;

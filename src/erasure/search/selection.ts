@@ -23,7 +23,7 @@ import { type Rejects, stageRejects } from './rejects.js';
 type Standing = 'touched' | 'owned' | 'whole' | 'shared';
 
 /** Which of the keys that were found. `through` is a link, or the filter. */
-export interface Keys {
+interface Keys {
   standing: Standing;
   through?: Link | 'filter';
   step?: number;

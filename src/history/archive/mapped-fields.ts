@@ -5,7 +5,6 @@ import type { Rule } from '../../maps/rules.js';
 import type { CatalogColumn } from '../../postgres/catalog.js';
 import { mayShareValues } from '../../schema/flattening.js';
 import type { Table } from '../../tables/table.js';
-import type { ColumnMatch } from './match-columns.js';
 import type { OldTable } from './old-table.js';
 
 /** Whether an old column holds the field or a part of it. A name that the table has too is taken as it is spelt. */
@@ -25,10 +24,10 @@ export function droppedByMaps(maps: Rule[], table: Table, old: OldTable): Catalo
 }
 
 /** Throws if a map would change or filter what is to be imported. */
-export function checkUnmapped(maps: Rule[], table: Table, old: OldTable, { sources }: ColumnMatch): void {
+export function checkUnmapped(maps: Rule[], table: Table, old: OldTable, imported: CatalogColumn[]): void {
   for (const { name, computed, filter } of maps) {
     const fields = [...computed].flatMap(([field, expression]) => (expression.trim() === field ? [] : field));
-    const changed = [...sources.values()].filter((column) => fields.some((field) => holds(table, column, field)));
+    const changed = imported.filter((column) => fields.some((field) => holds(table, column, field)));
     if (changed.length === 0 && filter === undefined) continue;
     const columns = changed.map((column) => column.name).join(', ');
     throw new UsageError(

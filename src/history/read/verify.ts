@@ -6,7 +6,7 @@ import { type History, findStored } from '../history.js';
 import { inSnapshot } from './snapshot.js';
 import { precedesGap, withSuccessors } from '../successors.js';
 
-export interface Finding {
+interface Finding {
   invariant: string;
   /** How many versions, keys or rows break it. */
   violations: number;

@@ -20,7 +20,7 @@ export interface FolderLock {
   isAwaited(): boolean;
 }
 
-export interface Holder {
+interface Holder {
   file: string;
   pid: number;
   /** False if it runs on another machine or in another container, where we cannot see whether it is alive. */

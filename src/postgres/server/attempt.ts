@@ -10,7 +10,7 @@ import { type Transport, isEncrypted, isUnixSocket, startTls } from './tls.js';
 
 const KEEPALIVE_SECONDS = 30;
 
-export interface Connection {
+interface Connection {
   client: Client;
   /** The process id that the other end announced. */
   processId: number | undefined;

@@ -31,7 +31,7 @@ const [stored, seen, carried] = [named('stored'), slotted('seen'), named('carrie
  */
 const ALL_BUT_HASHING = ['mergejoin', 'nestloop'] as const;
 
-export interface Search extends Judged {
+interface Search extends Judged {
   scope: Column[];
   written: RecordCounts;
   hasHold: boolean;
