@@ -1,7 +1,7 @@
 // Brings the table's rows back in line with a history from which a run has been taken out.
 import { fromInstant } from '../../codecs/types.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { anyDiffers, nameList, named, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
+import { anyDiffers, nameList, named, sameKey, slotted, valueList } from '../../tables/table.js';
 import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { instant } from '../history.js';
 import { readyToJoin } from './lookups.js';
@@ -71,9 +71,11 @@ export function restoreRows(undoing: Undoing, deletes: WorkTable): { statements:
   const { table, tracked } = history;
   const { ref, deletedAt } = table;
   const plan = new WorkTable(db, table, 'plan');
+  // Postgres 13 takes an empty table for ten pages. After a UNION with `deletes`, it would scan the stored rows.
   const affected = sql`(
-    SELECT ${slotList(table.key)}, is_reverted FROM ${keys.ref} WHERE is_reverted
-    UNION ALL SELECT ${slotList(table.key)}, false FROM ${deletes.ref} WHERE is_last)`;
+    SELECT touched.* FROM ${keys.ref} AS touched
+    LEFT JOIN ${deletes.ref} AS gap ON ${sameKey(table, slotted('gap'), touched)} AND gap.is_last
+    WHERE touched.is_reverted OR gap.is_last)`;
   const stamp = fromInstant(sql`planned.stamp`, deletedAt.type);
   const assignments = [
     ...tracked.map((column) => sql`${column.id} = ${planned(column)}`),
