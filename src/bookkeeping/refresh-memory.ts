@@ -60,6 +60,8 @@ export interface RefreshMemory extends TapHabits {
   unapplied: { added: number; records: number };
   /** An estimate, which only decides when fingerprints are worth reading. */
   rows: number;
+  /** When a load last added or revived a row, by the database's clock in milliseconds. */
+  grewAt?: number;
 }
 
 /** The names that format 1 had for what is still remembered. */
@@ -134,3 +136,10 @@ export function storedMemory({ refresh }: Pick<TableEntry, 'refresh'>): RefreshM
 
 export const saveMemory = ({ meta }: Database, tableId: number, memory: RefreshMemory): Sql =>
   sql`UPDATE ${meta('tables')} SET refresh = ${JSON.stringify(memory)} WHERE id = ${tableId}`;
+
+/** The ids of the tables that last grew after one time, and by another. */
+export async function tablesThatGrew({ query, meta }: Database, after: number, by: number): Promise<Set<number>> {
+  const { rows } = await query<{ id: number }>(sql`
+    SELECT id FROM ${meta('tables')} WHERE (refresh ->> 'grewAt')::bigint <@ int8range(${after}, ${Math.max(after, by)}, '(]')`);
+  return new Set(rows.map(({ id }) => id));
+}

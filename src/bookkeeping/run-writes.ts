@@ -1,7 +1,7 @@
-// What the run log says of the tables that one run wrote, for `diff --run`, `undo` and jobs that overlap.
+// What the run log says of the tables that one run wrote, for `diff --run` and `undo`.
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type Run, type RunCommand, connectedRuns, instantText } from './runs.js';
+import { type RunCommand, connectedRuns, instantText } from './runs.js';
 
 interface LoggedTable {
   id: number;
@@ -46,24 +46,6 @@ export async function findLoggedRun(db: Database, number: number): Promise<Logge
       predates_log AS "predatesLog"
     FROM ${db.meta('runs')} WHERE run = ${number}`);
   return rows[0];
-}
-
-/** More than the rounding of the clocks, so that a job which merely follows another does not meet it. */
-const SLACK_MILLIS = 5;
-
-/**
- * Whether another load wrote the table and ended while this run's tap could read but its loader was not yet connected,
- * as when it waits for a pooler's connection. That load saw no one to note its keys for.
- */
-export async function wasOvertaken(db: Database, { startedAt, tapLead }: Run, table: LoggedTable): Promise<boolean> {
-  if (tapLead === undefined) return false;
-  const [from, to] = [startedAt - tapLead + SLACK_MILLIS, db.folderLock?.askedAt ?? startedAt];
-  const { rows } = await db.query(sql`
-    SELECT run FROM ${db.meta('run_tables')} JOIN ${db.meta('runs')} USING (run)
-    WHERE ${isOfTable(table)} AND command = 'load' AND inserted + updated + returned > 0
-      AND ended_at BETWEEN to_timestamp(${from} / 1000.0) AND to_timestamp(${to} / 1000.0)
-    LIMIT 1`);
-  return rows.length > 0;
 }
 
 /** A condition on `_scd.tables` for those that the run wrote or, where the log does not say, may have written. */

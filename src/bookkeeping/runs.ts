@@ -15,8 +15,10 @@ export interface Run {
   loadTime: string;
   /** The database's clock, in milliseconds. */
   startedAt: number;
-  /** For how many milliseconds before that its tap may already have been reading. */
-  tapLead?: number;
+  /** The same clock now, or a little before. */
+  now: () => number;
+  /** The ids of the tables that other loads added rows to while its tap could read, and it was not yet connected. */
+  overtakenIn?: Set<number>;
 }
 
 /** A timestamptz in the form of `toInstant`. */
@@ -85,7 +87,8 @@ export function startRun(db: Database, { pipeline, effectiveAt }: Settings, comm
       ...(command === 'load' ? [shareLockForSession(...loadsLock(db))] : []),
     ]);
     const { number, loadTime, startedAt } = started!.rows[0] as unknown as Run;
-    return { number, loadTime, startedAt };
+    const offset = startedAt - performance.now();
+    return { number, loadTime, startedAt, now: () => Math.floor(offset + performance.now()) };
   });
 }
 

@@ -2,7 +2,8 @@ import { ExitCode, InputError } from '../common/errors.js';
 import { type Log, silentLog } from '../common/log.js';
 import type { Settings } from '../config/types.js';
 import { withDatabase } from '../bookkeeping/open.js';
-import { startRun } from '../bookkeeping/runs.js';
+import { tablesThatGrew } from '../bookkeeping/refresh-memory.js';
+import { type Run, startRun } from '../bookkeeping/runs.js';
 import { readFingerprintKey } from '../bookkeeping/secrets.js';
 import { RunStates } from '../refresh/proof/run-states.js';
 import { forgetOldRejects } from '../bookkeeping/rejects.js';
@@ -48,8 +49,7 @@ export async function loadWith(input: Input, settings: Settings, options: LoadOp
   const loadInto = async (db: Database, settings: Settings, routes: Routes, findStored: FindStoredTable) => {
     await forgetOldRejects(db);
     const fingerprintKey = await readFingerprintKey(db);
-    const tapLead = tapStartedAt === undefined ? undefined : Math.floor(performance.now() - tapStartedAt);
-    const run = { ...(await startRun(db, settings, 'load')), tapLead };
+    const run = await startLoad(db, settings, tapStartedAt);
     const context = new RunContext(db, run, settings, log, fingerprintKey);
     return loadRun(context, routes, findStored, input, options).finally(() => context.second?.close());
   };
@@ -60,6 +60,15 @@ export async function loadWith(input: Input, settings: Settings, options: LoadOp
   }
   const routes = await Routes.of(settings, log);
   return withDatabase(settings, { log, access: 'load' }, (db) => loadInto(db, settings, routes, findStoredTable));
+}
+
+/** Other loads note their keys for this one only once it is connected. Of earlier writes it can learn just the tables. */
+async function startLoad(db: Database, settings: Settings, tapStartedAt: number | undefined): Promise<Run> {
+  const tapLead = Math.floor(performance.now() - (tapStartedAt ?? 0));
+  const run = await startRun(db, settings, 'load');
+  if (tapStartedAt === undefined) return run;
+  const notedSince = db.folderLock?.askedAt ?? run.now();
+  return { ...run, overtakenIn: await tablesThatGrew(db, run.startedAt - tapLead, notedSince) };
 }
 
 async function loadRun(

@@ -1,6 +1,6 @@
 import { type Hold, noteRefreshApplied, saveHold, stopExpectingFinalize } from '../bookkeeping/holds.js';
 import { type RefreshMemory, saveMemory } from '../bookkeeping/refresh-memory.js';
-import { logRefreshTime, wasOvertaken } from '../bookkeeping/run-writes.js';
+import { logRefreshTime } from '../bookkeeping/run-writes.js';
 import { type Run, isWrittenAfterStart } from '../bookkeeping/runs.js';
 import type { StreamSettings } from '../config/types.js';
 import type { NewerRows } from '../merge/overlap.js';
@@ -61,6 +61,7 @@ export class Refresh {
   #open: RefreshedTable;
   #hold: Hold | undefined;
   #inserted = 0;
+  #grewAt: number | undefined;
   /** Set once the extract is judged. */
   #unapplied: RefreshMemory['unapplied'] | undefined;
   /** The memory as it was last committed. */
@@ -78,6 +79,7 @@ export class Refresh {
     this.start = start;
     this.#open = open;
     this.#hold = start.hold;
+    this.#grewAt = start.memory.grewAt;
     this.#saved = JSON.stringify(start.memory);
     this.extract = new Extract(watch, settings, declaration, start, key);
     this.byKey = new KeyMatching(db, this.extract, () => this.#hold);
@@ -112,7 +114,8 @@ export class Refresh {
   }
 
   /** A statement for the transaction that writes a batch, in case the run goes no further. Then call `committed`. */
-  afterRows(batch: Batch, inserted: number): { statement: Sql; committed: () => void } {
+  afterRows(batch: Batch, inserted: number, returned: number): { statement: Sql; committed: () => void } {
+    if (inserted + returned > 0) this.#grewAt = this.run.now();
     const memory = this.#memory(this.extract.learnt(), inserted);
     return {
       statement: saveMemory(this.db, this.#open.table.id, memory),
@@ -197,7 +200,7 @@ export class Refresh {
   #memory(learnt: RefreshMemory, more: number): RefreshMemory {
     const inserted = this.#inserted + more;
     const unapplied = this.#unapplied ?? this.byValue.unapplied(inserted);
-    return { ...learnt, rows: this.start.memory.rows + inserted, unapplied };
+    return { ...learnt, rows: this.start.memory.rows + inserted, unapplied, grewAt: this.#grewAt };
   }
 
   async #settle(
@@ -224,7 +227,7 @@ export class Refresh {
 
     const { count, lost } = missing;
     if (extract.lacksTooMany(count, missing.live)) return skipped({ kind: 'partial', why: 'no-sign' }, missing.cleanUp);
-    if (count > 0 && (await wasOvertaken(tx, run, table))) {
+    if (count > 0 && run.overtakenIn?.has(table.id)) {
       return skipped({ kind: 'broken', why: 'overtaken' }, missing.cleanUp);
     }
     const restsOnOrder = verdict.kind === 'finished' && verdict.proof === 'rising-keys';

@@ -90,6 +90,26 @@ serverTest('a refresh deletes nothing if a sync wrote its table while it waited 
   expect(await live(target)).toEqual(['1 open', '2 sent', '4 open']);
 });
 
+serverTest('a refresh deletes nothing if that sync is still running when it connects', async () => {
+  const target = freshTarget();
+  await target.load(orders.refresh(1, [order(1), order(2)]));
+  let sync, wrote;
+  const written = new Promise((resolve) => (wrote = resolve));
+  async function* untilAwaited() {
+    yield toText([...hourly([order(4)]), state({ done: true })]);
+    while ((await target.sql('SELECT FROM runs WHERE run = 3')).length === 0);
+  }
+
+  const { streams } = await queuedLoad(target, orders.refresh(2, [order(1), order(2)]), () => {
+    sync = target.load(untilAwaited(), { onState: (value) => value.includes('done') && wrote() });
+    return written;
+  });
+  await sync;
+
+  expect(streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
+  expect(await live(target)).toEqual(['1 open', '2 open', '4 open']);
+});
+
 serverTest('a record that is greater in its replication key is newer than the write that overtook it', async () => {
   const dated = stream(
     'orders',
