@@ -65,7 +65,8 @@ test('the command prints each problem and exits 6', async () => {
   const table = `${target.schema}.users`;
   const message = expect.stringContaining(`The deletes of 1 row of ${table} are held, because`);
   expect([code, JSON.parse(stdout)]).toStrictEqual([6, { table, problem: 'held', run: 2, message }]);
-  expect(JSON.parse(stderr)).toMatchObject({
+  // On PGlite, every session starts by naming its folder.
+  expect(JSON.parse(stderr.replace(/^.*"embedded_path".*\n/, ''))).toMatchObject({
     msg: expect.stringContaining(`${table} (held)`),
     help: 'docs/troubleshooting.md',
   });
