@@ -11,7 +11,7 @@ import type { TableName } from '../tables/names.js';
 import { writeUnderFirstLock } from '../tables/writer-lock.js';
 
 /** Postgres cannot see that the second connection waits for the first, and so would miss a deadlock through a third. */
-const MAX_WAIT_MILLIS = 5000;
+export const MAX_WAIT_MILLIS = 5000;
 
 /** One transaction, which `write` fills with the rows of a batch's first `records`. */
 export interface Writing {
@@ -43,8 +43,9 @@ export class HeadStart {
       await tx.together(rest.filter((statement) => statement instanceof CopyIn));
       const result = { counts, rest: rest.filter((statement) => !(statement instanceof CopyIn)) };
       const last = await this.#awaitTurn();
+      // The COMMIT goes alone, so that any failure before it leaves the batch to the first connection.
+      await tx.together([hold, check, ...last(result)]);
       isCommitting = true;
-      await tx.commitWith([hold, check, ...last(result)]);
       return result;
     };
     this.#ended = second

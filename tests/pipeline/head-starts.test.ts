@@ -10,6 +10,7 @@ const ROWS = 400;
 const env = { SCD_SHORTCUTS: 'headStart=0,plainUpdates=0,fingerprints=0,versionsFromRows=0' };
 const named = (name, ids = span(1, ROWS)) => ids.map((id) => ({ id, name: `${name} ${id}` }));
 const live = (records) => records.map((record) => ({ ...record, _sdc_deleted_at: null }));
+const isSecond = `NOT EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory')`;
 const targetWith = (settings) => freshTarget({ batch_size_rows: 20, ...settings });
 
 /** From now on, each row that is written notes its connection, and `then` runs. A trigger would rule out head starts. */
@@ -110,12 +111,18 @@ twoConnections.each([290, 310])('nothing after the refused row %i is stored, or 
   );
 });
 
-twoConnections('a load goes on when its second connection is lost', async () => {
-  const isSecond = `NOT EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory')`;
-  const target = await loaded(
-    {},
-    `IF ${isSecond} THEN PERFORM nextval('lost'), pg_terminate_backend(pg_backend_pid()); END IF;`,
-  );
+twoConnections.each([
+  ['writes', `IF ${isSecond} THEN PERFORM nextval('lost'), pg_terminate_backend(pg_backend_pid()); END IF;`],
+  [
+    'waits for its turn',
+    `IF id % 20 = 0 AND NOT ${isSecond} AND NOT (SELECT is_called FROM lost) THEN
+       PERFORM pg_sleep(0.05);
+       PERFORM nextval('lost'), pg_terminate_backend(pid) FROM pg_stat_activity
+       WHERE state = 'idle in transaction' AND pid IN (SELECT pid FROM pg_locks WHERE relation = 'items'::regclass);
+     END IF;`,
+  ],
+])('a load goes on when its second connection is lost while it %s', async (_, then) => {
+  const target = await loaded({}, then);
   await target.sql('CREATE SEQUENCE lost', 'ALTER FUNCTION note SET search_path FROM CURRENT');
 
   const { streams } = await target.load(items.refresh(2, named('new')), { env });
@@ -129,7 +136,7 @@ twoConnections('the second connection commits nothing once the first has lost th
   // The second ends the first between two of its batches, and then goes on with its own.
   const target = await loaded(
     {},
-    `IF id % 20 = 0 AND NOT EXISTS (SELECT FROM pg_locks WHERE pid = pg_backend_pid() AND locktype = 'advisory') THEN
+    `IF id % 20 = 0 AND ${isSecond} THEN
        PERFORM setval('ended_at', id), pg_sleep(0.3);
        PERFORM pg_terminate_backend((SELECT pid FROM writes WHERE pid <> pg_backend_pid() LIMIT 1)), pg_sleep(0.2);
      END IF;`,
