@@ -9,6 +9,7 @@ import { StandingBlocks } from '../erasure/standing-blocks.js';
 import { FingerprintBudget } from '../fingerprints/budget.js';
 import { SecondConnection } from '../postgres/second-connection.js';
 import { TableLocks } from './groups/table-locks.js';
+import { MAX_WAIT_MILLIS } from './head-starts.js';
 import { LoadLog } from './load-log.js';
 
 /** What the streams of one run share. */
@@ -36,7 +37,9 @@ export class RunContext {
     const db = (this.db = this.lockstep.db);
     // Without temporary tables, both connections would need the same work tables.
     const allowsSecond = settings.secondConnection && !db.embedded && !db.hasCitus && db.allowsTemporaryTables;
-    this.second = allowsSecond ? new SecondConnection(db, settings) : undefined;
+    // The first may have to wait for the second, if only to extend a table's file.
+    const outlastsSecond = settings.lockTimeoutSeconds * 1000 > MAX_WAIT_MILLIS;
+    this.second = allowsSecond && outlastsSecond ? new SecondConnection(db, settings) : undefined;
     this.loadLog = new LoadLog(db, run, settings);
     this.locks = new TableLocks(db);
     this.blocks = new StandingBlocks(db, settings);

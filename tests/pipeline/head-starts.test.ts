@@ -151,3 +151,19 @@ twoConnections('the second connection commits nothing once the first has lost th
     live([...named('new', span(1, lastOfFirst)), ...named('old', span(lastOfFirst + 1, ROWS))]),
   );
 });
+
+twoConnections('a load with a short lock_timeout never waits for itself', async () => {
+  // Like the lock under which a table's file grows, this one is needed by every batch.
+  const target = await loaded(
+    { lock_timeout: 0.2 },
+    `IF id % 20 = 0 THEN
+       IF NOT ${isSecond} THEN PERFORM pg_sleep(0.02); END IF;
+       LOCK shared;
+     END IF;`,
+  );
+  await target.sql('CREATE TABLE shared ()', 'ALTER FUNCTION note SET search_path FROM CURRENT');
+
+  await target.load(items.records(named('new', span(1, 200))), { env });
+
+  expect(await target.rows('items')).toEqual(live([...named('new', span(1, 200)), ...named('old', span(201, ROWS))]));
+});
