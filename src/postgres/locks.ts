@@ -11,9 +11,12 @@ const lockKey = (parts: string[]) => sql`${digest(parts).readBigInt64BE().toStri
 /** Held until the connection ends, so a loader that is killed leaves no lock behind. */
 export const lockForSession = (...parts: string[]): Sql => sql`SELECT pg_advisory_lock(${lockKey(parts)})`;
 
-/** Its one row says whether the lock was `taken`. */
-export const tryLockForSession = (...parts: string[]): Sql =>
-  sql`SELECT pg_try_advisory_lock(${lockKey(parts)}) AS taken`;
+/** Its one row says whether the lock was `taken`. It is given back if `isTooEarly` is true once it is held. */
+export const tryLockForSession = (parts: string[], isTooEarly: Sql): Sql => sql`
+  SELECT CASE
+    WHEN NOT pg_try_advisory_lock(${lockKey(parts)}) THEN false
+    WHEN ${isTooEarly} THEN NOT pg_advisory_unlock(${lockKey(parts)})
+    ELSE true END AS taken`;
 
 export const unlockForSession = (...parts: string[]): Sql => sql`SELECT pg_advisory_unlock(${lockKey(parts)})`;
 
@@ -24,7 +27,7 @@ export const lockClass = (...parts: string[]): number => digest(parts).readUInt3
 
 export const shareLockForSession = (...parts: string[]): Sql => sql`SELECT pg_advisory_lock_shared(${lockKey(parts)})`;
 
-/** Whether another session has a share in the lock. Asking this way is much cheaper than reading `pg_locks`. */
+/** Whether another session has the lock, or a share in it. This is much cheaper than reading `pg_locks`. */
 export const isSharedByOthers = (...parts: string[]): Sql =>
   sql`CASE WHEN pg_try_advisory_lock(${lockKey(parts)}) THEN NOT pg_advisory_unlock(${lockKey(parts)}) ELSE true END`;
 

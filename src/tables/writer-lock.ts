@@ -3,6 +3,7 @@ import type { Database } from '../postgres/database.js';
 import { SqlState, isDatabaseError } from '../postgres/errors.js';
 import {
   holdersOf,
+  isSharedByOthers,
   lockForSession,
   lockForTransaction,
   passLock,
@@ -19,7 +20,7 @@ const commitLockOf = ({ schema, name }: TableName) => ['second commit', schema, 
 
 /** As `lockTable`, but gives false at once if the table has another writer. */
 export async function tryLockTable(db: Database, table: TableName): Promise<boolean> {
-  const [tried] = await db.together([tryLockForSession(...lockOf(table)), passLock(...commitLockOf(table))]);
+  const [tried] = await db.together([tryLockForSession(lockOf(table), isSharedByOthers(...commitLockOf(table)))]);
   return tried!.rows[0]!.taken as boolean;
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { lockTable, writeUnderFirstLock } from '../../src/tables/writer-lock.js';
 import { serverTest } from '../support/database.js';
 import { onCitus } from '../support/distribution.js';
 import { integer, span, state, stream, text, toText } from '../support/singer.js';
@@ -166,4 +167,21 @@ twoConnections('a load with a short lock_timeout never waits for itself', async 
   await target.load(items.records(named('new', span(1, 200))), { env });
 
   expect(await target.rows('items')).toEqual(live([...named('new', span(1, 200)), ...named('old', span(201, ROWS))]));
+});
+
+twoConnections('a job that meets a commit of the second connection is told who has the table', async () => {
+  const target = targetWith({ lock_timeout: 0 });
+  const table = { schema: target.schema, name: 'items' };
+
+  const error = await target.using(async (first) => {
+    await lockTable(first, table);
+    return target.using((second) =>
+      second.transaction(async (tx) => {
+        await tx.together([writeUnderFirstLock({ ...tx, firstPid: first.pid }, table).hold]);
+        return failure(target.load(items.records(named('new', [1]))));
+      }),
+    );
+  });
+
+  expect(error.message).toContain('Another target-scd is writing table');
 });
