@@ -18,7 +18,7 @@ export class SecondConnection {
 
   /** The first call starts to connect. Nothing waits for that, since a full pool answers only when the load has ended. */
   isReady(): boolean {
-    this.#ended ??= withConnection(this.settings, silentLog, (db) => this.#serve(db)).catch(() => undefined);
+    this.#ended ??= this.#connect().catch(() => undefined);
     return this.#db !== undefined && !this.#isLent;
   }
 
@@ -36,6 +36,11 @@ export class SecondConnection {
     const isOpen = this.#db !== undefined;
     this.#closing.abort();
     if (isOpen) await this.#ended;
+  }
+
+  #connect(): Promise<void> {
+    const connection = { ...this.settings.connection, giveUp: this.#closing.signal };
+    return withConnection({ ...this.settings, connection }, silentLog, (db) => this.#serve(db));
   }
 
   async #serve(db: Database): Promise<void> {

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { lockTable, writeUnderFirstLock } from '../../src/tables/writer-lock.js';
-import { serverTest } from '../support/database.js';
+import { serverTest, sharedConnection } from '../support/database.js';
 import { onCitus } from '../support/distribution.js';
 import { integer, span, state, stream, text, toText } from '../support/singer.js';
 import { MONDAY, TUESDAY, failure, freshTarget } from '../support/target.js';
@@ -184,4 +186,24 @@ twoConnections('a job that meets a commit of the second connection is told who h
   });
 
   expect(error.message).toContain('Another target-scd is writing table');
+});
+
+twoConnections('a second connection that gets no answer is dropped when the load ends', async () => {
+  const target = targetWith();
+  const { host, port } = sharedConnection();
+  const closed = [];
+  const pooler = createServer((near) => {
+    near.on('error', () => {});
+    if (closed.push(new Promise((resolve) => near.on('close', resolve))) > 1) return near.resume();
+    near.pipe(connect({ host, port }).on('error', () => {})).pipe(near);
+  });
+  await once(pooler.listen(0, '127.0.0.1'), 'listening');
+  const url = Object.assign(new URL(target.config().database_url), { host: `127.0.0.1:${pooler.address().port}` });
+  url.searchParams.set('connect_timeout', '0');
+
+  await target.load(items.records(named('new')), { env, settings: { database_url: url.href } });
+  pooler.close();
+
+  expect(await Promise.all(closed)).toHaveLength(2);
+  expect(await target.rows('items')).toEqual(live(named('new')));
 });

@@ -67,6 +67,8 @@ export interface ServerSettings extends Endpoint, TlsSettings {
   connectTimeoutSeconds: number;
   /** 0 turns TCP keepalives off. */
   keepAliveSeconds?: number;
+  /** Ends the attempts to connect. It does nothing to a connection that was made. */
+  giveUp?: AbortSignal;
 }
 
 export interface EmbeddedSettings {

@@ -32,7 +32,8 @@ async function dial(settings: ServerSettings, endpoint: Endpoint, signal: AbortS
 }
 
 export async function attempt(settings: ServerSettings, endpoint: Endpoint, transport: Transport): Promise<Connection> {
-  const { user, database, applicationName, options, channelBinding, connectTimeoutSeconds } = settings;
+  const { user, database, applicationName, options, channelBinding, connectTimeoutSeconds, giveUp } = settings;
+  giveUp?.throwIfAborted();
   const lifetime = new AbortController();
   const drop = () => {
     lifetime.abort();
@@ -59,6 +60,13 @@ export async function attempt(settings: ServerSettings, endpoint: Endpoint, tran
   const timeout = new Promise<never>((_, reject) => {
     if (connectTimeoutSeconds > 0)
       timer = setTimeout(reject, connectTimeoutSeconds * 1000, new ConnectError(NO_ANSWER));
+    giveUp?.addEventListener(
+      'abort',
+      () => {
+        reject(new ConnectError(NO_ANSWER));
+      },
+      { signal: lifetime.signal },
+    );
   });
   try {
     return await Promise.race([open(), timeout]);

@@ -45,7 +45,7 @@ export async function openServer(settings: ServerSettings, log: Log): Promise<Li
     const passing = outcome.find(({ transient }) => transient);
     if (!passing) break;
     log.warn({ host, port, database }, `Cannot connect yet (${passing.reason}); trying again`);
-    await sleep(delay);
+    await sleep(delay, undefined, { signal: settings.giveUp });
     outcome = await tryEndpoints(settings);
   }
   if (!Array.isArray(outcome)) return outcome;
