@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import type { TableEntry } from './registry.js';
+import { CLOCK_MILLIS } from './runs.js';
 
 /** How a refresh ended. It is remembered once the refresh's deletes are applied. */
 export interface RefreshEnding {
@@ -137,9 +138,9 @@ export function storedMemory({ refresh }: Pick<TableEntry, 'refresh'>): RefreshM
 export const saveMemory = ({ meta }: Database, tableId: number, memory: RefreshMemory): Sql =>
   sql`UPDATE ${meta('tables')} SET refresh = ${JSON.stringify(memory)} WHERE id = ${tableId}`;
 
-/** The ids of the tables that last grew after one time, and by another. */
-export async function tablesThatGrew({ query, meta }: Database, after: number, by: number): Promise<Set<number>> {
+/** The ids of the tables that grew after a time. One that is still to come is from a wrong clock. */
+export async function tablesThatGrew({ query, meta }: Database, after: number): Promise<Set<number>> {
   const { rows } = await query<{ id: number }>(sql`
-    SELECT id FROM ${meta('tables')} WHERE (refresh ->> 'grewAt')::bigint <@ int8range(${after}, ${Math.max(after, by)}, '(]')`);
+    SELECT id FROM ${meta('tables')} WHERE (refresh ->> 'grewAt')::bigint BETWEEN ${after + 1} AND ${CLOCK_MILLIS}`);
   return new Set(rows.map(({ id }) => id));
 }

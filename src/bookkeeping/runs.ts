@@ -24,6 +24,9 @@ export interface Run {
 /** A timestamptz in the form of `toInstant`. */
 export const instantText = (time: Sql) => sql`to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`;
 
+/** The database's clock, as `Run` has it. */
+export const CLOCK_MILLIS = sql`(extract(epoch FROM clock_timestamp()) * 1000)::bigint`;
+
 export const nextRunNumber = ({ meta }: Database) => sql`nextval(${meta('run_numbers').inlined()})::integer`;
 
 /** The numbers of the runs that are connected now. Each holds a lock that its end, however it comes, lets go. */
@@ -70,7 +73,7 @@ function forgetOldRuns(db: Database): Sql {
 export function startRun(db: Database, { pipeline, effectiveAt }: Settings, command: RunCommand): Promise<Run> {
   const { meta, metadataSchema } = db;
   return db.transaction(async (tx) => {
-    const [, started] = await tx.commitWith([
+    const results = await tx.commitWith([
       // Of two runs that start together, the later one then sees the other.
       lockForTransaction('pipeline', metadataSchema, pipeline),
       sql`
@@ -85,9 +88,10 @@ export function startRun(db: Database, { pipeline, effectiveAt }: Settings, comm
           pg_advisory_lock(${lockClass('run', metadataSchema)}, run)`,
       forgetOldRuns(db),
       ...(command === 'load' ? [shareLockForSession(...loadsLock(db))] : []),
+      sql`SELECT ${CLOCK_MILLIS} AS now`,
     ]);
-    const { number, loadTime, startedAt } = started!.rows[0] as unknown as Run;
-    const offset = startedAt - performance.now();
+    const { number, loadTime, startedAt } = results[1]!.rows[0] as unknown as Run;
+    const offset = (results.at(-1)!.rows[0]!.now as number) - performance.now();
     return { number, loadTime, startedAt, now: () => Math.floor(offset + performance.now()) };
   });
 }

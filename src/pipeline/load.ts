@@ -67,8 +67,7 @@ async function startLoad(db: Database, settings: Settings, tapStartedAt: number 
   const tapLead = Math.floor(performance.now() - (tapStartedAt ?? 0));
   const run = await startRun(db, settings, 'load');
   if (tapStartedAt === undefined) return run;
-  const notedSince = db.folderLock?.askedAt ?? run.now();
-  return { ...run, overtakenIn: await tablesThatGrew(db, run.startedAt - tapLead, notedSince) };
+  return { ...run, overtakenIn: await tablesThatGrew(db, run.startedAt - tapLead) };
 }
 
 async function loadRun(

@@ -115,7 +115,8 @@ export class Refresh {
 
   /** A statement for the transaction that writes a batch, in case the run goes no further. Then call `committed`. */
   afterRows(batch: Batch, inserted: number, returned: number): { statement: Sql; committed: () => void } {
-    if (inserted + returned > 0) this.#grewAt = this.run.now();
+    // A load that waits for the embedded database gets a note of each key instead.
+    if (inserted + returned > 0 && !this.db.folderLock?.isAwaited()) this.#grewAt = this.run.now();
     const memory = this.#memory(this.extract.learnt(), inserted);
     return {
       statement: saveMemory(this.db, this.#open.table.id, memory),

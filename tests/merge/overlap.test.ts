@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { lockForSession } from '../../src/postgres/locks.js';
 import { hasServer, serverTest, sharedConnection } from '../support/database.js';
 import { dateTime, integer, span, state, stream, text, toText } from '../support/singer.js';
 import { freshTarget } from '../support/target.js';
@@ -63,6 +65,28 @@ serverTest.each([
   expect(await live(target)).toEqual(['1 paid', '2 sent', '4 open']);
 });
 
+(hasServer ? test.skip : test)('it deletes nothing if that sync added rows before it waited, and after', async () => {
+  const target = freshTarget();
+  await target.load(orders.refresh(1, [order(1), order(2)]));
+  let daily, wrote;
+  const written = new Promise((resolve) => (wrote = resolve));
+  async function* sync() {
+    const tapStartedAt = performance.now();
+    yield toText([...hourly([order(3)]), state({ done: true })]);
+    await written;
+    await new Promise((resolve) => {
+      const log = { info: (_, message) => message.startsWith('Waiting') && resolve(), warn: () => undefined };
+      daily = target.load(orders.refresh(2, [order(1), order(2)]), { log, tapStartedAt });
+    });
+    yield toText([orders.record(order(4))]);
+  }
+
+  await target.load(sync(), { onState: (value) => value.includes('done') && wrote() });
+
+  expect((await daily).streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
+  expect(await live(target)).toEqual(['1 open', '2 open', '3 open', '4 open']);
+});
+
 /** As `slowLoad`, but `meanwhile` comes before the load is connected, as when a pooler has no free connection. */
 async function queuedLoad(target, messages, meanwhile) {
   const { host, port } = sharedConnection();
@@ -107,6 +131,36 @@ serverTest('a refresh deletes nothing if that sync is still running when it conn
   await sync;
 
   expect(streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
+  expect(await live(target)).toEqual(['1 open', '2 open', '4 open']);
+});
+
+/** Starts a load, and does `meanwhile` while that waits for its run number. */
+async function slowStart(target, input, meanwhile) {
+  let loading;
+  await target.using(async (db, { pipeline }) => {
+    await db.together([lockForSession('pipeline', target.metadataSchema, pipeline)]);
+    loading = target.load(input);
+    while ((await target.sql(`SELECT FROM pg_locks WHERE ${db.pid} = ANY (pg_blocking_pids(pid))`)).length === 0);
+    await meanwhile();
+  });
+  return loading;
+}
+
+serverTest('a refresh deletes nothing if it and the sync that overtook it were slow to start', async () => {
+  const target = freshTarget();
+  await target.load(orders.refresh(1, [order(1), order(2)]));
+  let daily;
+  async function* input() {
+    await new Promise((resolve) => {
+      daily = slowStart(target, orders.refresh(2, [order(1), order(2)]), () => (resolve(), sync));
+    });
+    yield toText(hourly([order(4)]));
+  }
+
+  const sync = slowStart(target, input(), () => sleep(300));
+  await sync;
+
+  expect((await daily).streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
   expect(await live(target)).toEqual(['1 open', '2 open', '4 open']);
 });
 
