@@ -140,7 +140,9 @@ export const saveMemory = ({ meta }: Database, tableId: number, memory: RefreshM
 
 /** The ids of the tables that grew after a time. One that is still to come is from a wrong clock. */
 export async function tablesThatGrew({ query, meta }: Database, after: number): Promise<Set<number>> {
+  // A JSON operator would fail on a tap's version that text cannot hold, such as one with a NUL.
+  const grewAt = sql`substring(refresh::text FROM '"grewAt": *([0-9]+)')::bigint`;
   const { rows } = await query<{ id: number }>(sql`
-    SELECT id FROM ${meta('tables')} WHERE (refresh ->> 'grewAt')::bigint BETWEEN ${after + 1} AND ${CLOCK_MILLIS}`);
+    SELECT id FROM ${meta('tables')} WHERE ${grewAt} BETWEEN ${after + 1} AND ${CLOCK_MILLIS}`);
   return new Set(rows.map(({ id }) => id));
 }

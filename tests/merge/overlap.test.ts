@@ -164,6 +164,13 @@ serverTest('a refresh deletes nothing if it and the sync that overtook it were s
   expect(await live(target)).toEqual(['1 open', '2 open', '4 open']);
 });
 
+test('a version that Postgres cannot read as JSON text stops no later load', async () => {
+  const target = freshTarget();
+  await target.load(orders.refresh(JSON.stringify('a\u0000\ud800'), [order(1), order(2)]));
+  await target.load(orders.refresh(2, [order(1)]));
+  expect(await live(target)).toEqual(['1 open']);
+});
+
 serverTest('a record that is greater in its replication key is newer than the write that overtook it', async () => {
   const dated = stream(
     'orders',
