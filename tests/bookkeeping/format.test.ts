@@ -45,7 +45,7 @@ test('the tables of the bookkeeping, and the documents in them', async () => {
   expect(columns.flat()).toMatchSnapshot('columns');
   expect(indexes.flat()).toMatchSnapshot('indexes');
   expect({ declared, history, refresh }).toMatchSnapshot(
-    { refresh: { lastSync: expect.any(Number), salt: expect.any(String) } },
+    { refresh: { grewAt: expect.any(Number), lastSync: expect.any(Number), salt: expect.any(String) } },
     'table',
   );
   expect(await target.rows('holds', 'run')).toMatchSnapshot('hold');

@@ -17,6 +17,7 @@ test('unset settings take their defaults', () => {
     pipeline: 'default',
     lockTimeoutSeconds: 60,
     batchSizeRows: 50_000,
+    secondConnection: true,
     maxRejects: 1000,
     shortcuts: expect.any(Object),
     fullRefreshAsked: false,
