@@ -44,7 +44,7 @@ function notesOn(row: RunLogRow): string[] {
 }
 
 /** The text of some rows. An error that the tables of one run share is given once. */
-function drawRunLog(rows: RunLogRow[], width: number): string {
+export function drawRunLog(rows: RunLogRow[], width: number): string {
   const lines = [HEAD, ...rows.map(cellsOf)];
   const widths = HEAD.map((_, i) => Math.max(...lines.map((cells) => stringWidth(cells[i]!))));
   const align = (cells: string[]) => {
