@@ -25,7 +25,10 @@ export function versionTable(tx: Transaction, table: Table, role: Role, columns:
 }
 
 export interface OldVersions {
-  /** After the columns: `_sdc_start`, `_sdc_end` (NULL while open), `_sdc_gone`, and `_sdc_row` for the order read. */
+  /**
+   * After the columns: `_sdc_start`, `_sdc_end` (NULL while open), `_sdc_gone`, `_sdc_row` for the order read, and
+   * `_sdc_replaced_at`. That is the next version's start, which stays known if an erasure removes that version.
+   */
   work: WorkTable;
   /** The versions that are backward or undated cover no known time, and were not copied. */
   counts: { versions_read: number; backward: number; undated: number };
@@ -62,7 +65,7 @@ async function convertedValues(tx: Transaction, old: OldTable, { columns, source
 
 export async function copyOldVersions(
   tx: Transaction,
-  { table, limits }: History,
+  { table, limits, mode }: History,
   old: OldTable,
   match: ColumnMatch,
 ): Promise<OldVersions> {
@@ -91,21 +94,26 @@ export async function copyOldVersions(
     );
   }
 
-  const own = sql`_sdc_start timestamptz, _sdc_end timestamptz, _sdc_gone boolean, _sdc_row bigint`;
+  const own = sql`_sdc_start timestamptz, _sdc_end timestamptz, _sdc_gone boolean, _sdc_row bigint, _sdc_replaced_at timestamptz`;
   const { work, create } = versionTable(tx, table, 'imported', match.columns, own);
+  const read = sql`
+    SELECT ${sql.join([...values.values()])}, ${start}, ${end}, ${sql.or(match.deleteMarks.map(marksDelete))}, row_number() OVER ()
+    FROM ${old.ref} AS old WHERE ${isDated} AND NOT ${isBackward}`;
+  // Under `ignore`, a tombstone replaces no live version.
+  const apart = mode === 'ignore' ? sql`, _sdc_gone` : sql.empty;
   await tx.together([
     ...create,
     sql`
       INSERT INTO ${work.ref}
-      SELECT ${sql.join([...values.values()])}, ${start}, ${end}, ${sql.or(match.deleteMarks.map(marksDelete))}, row_number() OVER ()
-      FROM ${old.ref} AS old WHERE ${isDated} AND NOT ${isBackward}`,
+      SELECT *, lead(_sdc_start) OVER (${inOldOrder(table, apart)})
+      FROM (${read}) AS version (${nameList(match.columns)}, _sdc_start, _sdc_end, _sdc_gone, _sdc_row)`,
   ]);
   return { work, counts, outlastsPrune: recent > 0 };
 }
 
 /** The window over one key's old versions. Of two that start together, the one that lasts longer is the later. */
-export const inOldOrder = ({ key }: Table): Sql =>
-  sql`PARTITION BY ${nameList(key)} ORDER BY _sdc_start, _sdc_end NULLS LAST, _sdc_row`;
+export const inOldOrder = ({ key }: Table, apart = sql.empty): Sql =>
+  sql`PARTITION BY ${nameList(key)}${apart} ORDER BY _sdc_start, _sdc_end NULLS LAST, _sdc_row`;
 
 /** Counts the versions that run into the next: `doubled` if that starts with them, and otherwise `overlapping`. */
 export async function countOverlaps(tx: Transaction, table: Table, { work }: OldVersions) {

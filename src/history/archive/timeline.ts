@@ -32,15 +32,16 @@ function beforeOurs(history: History, versions: Sql, differsFromOurs: (old: Side
 /** An event for each version's start, and a delete for each end at which nothing starts. Other ends play no part. */
 function events(history: History, versions: Sql, columns: Column[]): Sql {
   const nextStart = sql`coalesce(lead(_sdc_start) OVER old_order, _sdc_seam, 'infinity')`;
-  const endsInDelete = history.mode === 'ignore' ? sql`false` : sql`(_sdc_end < ${nextStart}) IS TRUE`;
+  // Also under `ignore`, the time of an erased person's version reads as deleted.
+  const end = history.mode === 'ignore' ? sql`_sdc_replaced_at` : sql`least(_sdc_end, _sdc_replaced_at)`;
   return sql`
     SELECT ${nameList(columns)}, _sdc_seam, _sdc_ours_gone, _sdc_equals_ours,
-      CASE WHEN _sdc_is_end = 1 THEN _sdc_end ELSE _sdc_start END AS _sdc_at,
+      CASE WHEN _sdc_is_end = 1 THEN ${end} ELSE _sdc_start END AS _sdc_at,
       _sdc_gone OR _sdc_is_end = 1 AS _sdc_gone, 2 * _sdc_place + _sdc_is_end AS _sdc_order
     FROM (
       SELECT *, generate_series(0, _sdc_ends_in_delete::integer) AS _sdc_is_end
       FROM (
-        SELECT *, row_number() OVER old_order AS _sdc_place, ${endsInDelete} AS _sdc_ends_in_delete
+        SELECT *, row_number() OVER old_order AS _sdc_place, (${end} < ${nextStart}) IS TRUE AS _sdc_ends_in_delete
         FROM (${versions}) AS version WINDOW old_order AS (${inOldOrder(history.table)})
       ) AS placed
     ) AS event`;

@@ -1,6 +1,6 @@
 import { erase, importHistory } from '../../../src/index.js';
 import { integer, stream, text } from '../../support/singer.js';
-import { MONDAY, THURSDAY, TUESDAY } from '../../support/target.js';
+import { MONDAY, THURSDAY, TUESDAY, WEDNESDAY } from '../../support/target.js';
 import { ADA, BOB, CY, HistoryTarget, users } from '../support.js';
 
 const orders = stream('orders', { id: integer, user_id: integer, address: text });
@@ -8,8 +8,8 @@ const lines = stream('lines', { id: integer, order_id: integer });
 const LINKS = { orders: { belongs_to: { users: 'user_id' } }, lines: { belongs_to: { orders: 'order_id' } } };
 const [FIRST, SECOND] = [`'${MONDAY}', '${TUESDAY}'`, `'${TUESDAY}', NULL`];
 
-async function loaded(settings) {
-  const target = new HistoryTarget({ hard_deletes: 'invalidate' }, settings);
+async function loaded(settings, hard_deletes = 'invalidate') {
+  const target = new HistoryTarget({ hard_deletes }, settings);
   const messages = [
     ...users.records([ADA, BOB, CY]),
     ...orders.records([{ id: 10, user_id: 1, address: 'a' }]),
@@ -91,3 +91,31 @@ test('under on_erase they are redacted instead', async () => {
   expect(await importOrders(target)).toMatchObject({ erased: 0, redacted: 4 });
   expect((await valuesIn(target, 'orders', 'id, address')).join(' ')).toBe('10,- 10,- 20,- 20,- 30,- 30,e 40,f');
 });
+
+test.each(['new_record', 'invalidate', 'ignore'])(
+  "under %s, no version is stretched over the time of an erased person's",
+  async (mode) => {
+    const target = await loaded({ streams: LINKS }, mode);
+    await eraseUser(target, { key: { id: 1 } });
+    await importRows(target, 'orders', 'id integer, user_id integer, address text', [
+      // Bob's, then Ada's, then Bob's again.
+      `30, 2, 'b', ${FIRST}`,
+      `30, 1, 'a', '${TUESDAY}', '${WEDNESDAY}'`,
+      `30, 2, 'b', '${WEDNESDAY}', NULL`,
+      // The other tool failed to close Bob's version.
+      `40, 2, 'b', '${MONDAY}', NULL`,
+      `40, 1, 'a', ${SECOND}`,
+    ]);
+    const versions = await target.rows('orders__history', 'id, _sdc_valid_from');
+    const expected = [
+      [30, MONDAY, TUESDAY, false],
+      [30, TUESDAY, WEDNESDAY, true],
+      [30, WEDNESDAY, null, false],
+      [40, MONDAY, TUESDAY, false],
+      [40, TUESDAY, null, true],
+    ].map(([id, _sdc_valid_from, _sdc_valid_to, _sdc_is_deleted]) => {
+      return { id, user_id: 2, address: 'b', _sdc_valid_from, _sdc_valid_to, _sdc_is_deleted };
+    });
+    expect(versions).toMatchObject(expected.filter((version) => mode === 'new_record' || !version._sdc_is_deleted));
+  },
+);
