@@ -31,6 +31,17 @@ export const NO_RULES: ErasureRules = { parents: [], onErase: {}, purged: {}, pu
 export const saveRules = ({ meta }: Database, tableId: number, rules: ErasureRules): Sql =>
   sql`UPDATE ${meta('tables')} SET erasure = ${JSON.stringify(rules)} WHERE id = ${tableId}`;
 
+/** An entry of `_scd.tables.formulas`: how one pipeline last mapped one of the tap's streams into the table. */
+export interface Formulas {
+  pipeline: string;
+  source: string;
+  /** For each computed field, a short hash of its expression and of the settings that it reads. */
+  fields: Record<string, string>;
+}
+
+export const saveFormulas = ({ meta }: Database, tableId: number, formulas: Formulas[]): Sql =>
+  sql`UPDATE ${meta('tables')} SET formulas = ${JSON.stringify(formulas)} WHERE id = ${tableId}`;
+
 /** An erasure holds this, and so does a load that changes a table's parents. Neither can then overlook the other. */
 export const lockRules = ({ metadataSchema }: Database): Sql => lockForTransaction('erasure rules', metadataSchema);
 

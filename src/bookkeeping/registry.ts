@@ -1,7 +1,7 @@
 // `_scd.tables`: which stream owns which table, and which of its columns are ours.
 import { UsageError } from '../common/errors.js';
 import type { Database } from '../postgres/database.js';
-import type { ErasureRules } from './erasure-rules.js';
+import type { ErasureRules, Formulas } from './erasure-rules.js';
 import type { HistoryEntry, HistoryLimits } from './history.js';
 import { type Run, instantText, nextRunNumber } from './runs.js';
 import { type Sql, sql } from '../postgres/sql.js';
@@ -26,6 +26,8 @@ export interface TableEntry extends TableName {
   refresh: unknown;
   /** Null until `belongs_to`, `on_erase` or a purge has applied to it. */
   erasure: ErasureRules | null;
+  /** Empty until a stream map has computed one of its fields. */
+  formulas: Formulas[];
   lastRun: number;
   lastLoadTime: string;
   /**
@@ -37,7 +39,7 @@ export interface TableEntry extends TableName {
 
 const ENTRY = sql`
   id, schema_name AS schema, table_name AS name, stream, key_columns AS key, appended, columns, erasure, history, refresh,
-  history_limits AS "historyLimits", last_run AS "lastRun",
+  formulas, history_limits AS "historyLimits", last_run AS "lastRun",
   ${instantText(sql`last_load_time`)} AS "lastLoadTime", last_mark AS "lastMark"`;
 
 export const entriesQuery = ({ meta }: Database, where: Sql) =>

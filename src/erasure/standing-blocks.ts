@@ -1,6 +1,7 @@
 // What a load needs of erasure: a gate for each table that has blocks, and a sweep at its end.
 import { lockRules, tablesToSweep } from '../bookkeeping/erasure-rules.js';
 import { type TableEntry, readEntries } from '../bookkeeping/registry.js';
+import type { Settings } from '../config/types.js';
 import type { FindStoredTable } from '../merge/side-table.js';
 import { readRelation } from '../postgres/catalog.js';
 import type { Database, Transaction } from '../postgres/database.js';
@@ -9,6 +10,7 @@ import { columnName } from '../schema/identifiers.js';
 import type { Table } from '../tables/table.js';
 import { Arrivals, type BlockChanges } from './blocks/arrivals.js';
 import { Blocklist } from './blocks/blocklist.js';
+import { FormulaChange } from './blocks/formulas.js';
 import { ErasureGate } from './blocks/gate.js';
 import { currentHasher, readHashers } from './blocks/key-hasher.js';
 import { Redactor } from './blocks/redactor.js';
@@ -38,7 +40,7 @@ export class StandingBlocks {
 
   constructor(
     private readonly db: Database,
-    private readonly settings: ErasureSettings,
+    private readonly settings: ErasureSettings & Pick<Settings, 'pipeline'>,
   ) {}
 
   /**
@@ -50,6 +52,10 @@ export class StandingBlocks {
     { entry, table, hasErasures, isNew }: OpenedTable,
     before: RecordTransform[],
   ): Promise<RecordTransform | undefined> {
+    const computes = before.find((transform) => transform.computes)?.computes ?? { source: entry.stream, fields: {} };
+    const formulas = new FormulaChange(tx, entry, { pipeline: this.settings.pipeline, ...computes });
+    await formulas.save();
+
     const rules = rulesOf(entry, this.settings);
     const isChanged = rulesDiffer(entry, rules);
     if (!hasErasures && !entry.erasure && !isChanged) return undefined;
@@ -85,14 +91,17 @@ export class StandingBlocks {
     if (!canInherit && !isPurged && lists.every((list) => list.isEmpty)) return undefined;
     // In a table that belongs to itself, the hasher may be newer than the parent's lists.
     for (const parent of parents) if (parent.link.parent.id === entry.id) parent.lists = lists;
+    const sent = {
+      pathOf: (column: string) => pathOf(entry, column),
+      isHidden: (field: string) => before.some((transform) => transform.hides?.(field)),
+    };
+    const ofParents = parents.map(({ link, lists }) => ({ lists, placeOf: link.placeOf }));
+    formulas.check([{ lists, placeOf: (name) => name }, ...ofParents], sent);
     return new ErasureGate({
       table,
       lists,
       parents,
-      sent: {
-        pathOf: (column) => pathOf(entry, column),
-        isHidden: (field) => before.some((transform) => transform.hides?.(field)),
-      },
+      sent,
       arrivals,
       onErase: onErase ? new Redactor(entry, table, settings, onErase.values) : undefined,
       purge: isPurged ? new Redactor(entry, table, settings, rules.purged, true) : undefined,

@@ -44,6 +44,7 @@ export class RecordMapper {
     { filter, computed }: Expressions,
     private readonly signature: string,
     private readonly id: string,
+    private readonly computes: RecordTransform['computes'],
   ) {
     const isKept = (field: string) => mapped.isKept(field) && !computed.has(field);
     const read = [...new Set([...computed.values()].flatMap(({ reads }) => [...reads]))];
@@ -64,7 +65,7 @@ export class RecordMapper {
    * fingerprint is taken halfway, so that no hash is computed for a record that has not changed.
    */
   transformsFor(declaration: Declaration): RecordTransform[] {
-    const { signature } = this;
+    const { signature, computes } = this;
     const isHalved = this.#canSkipHalfway(declaration);
     const begin = (record: RecordView): Dropped | undefined => {
       if (isReplayed(record)) return undefined;
@@ -78,7 +79,8 @@ export class RecordMapper {
     const finish = (record: RecordView): undefined => {
       if (!isReplayed(record)) this.#addComputed(record);
     };
-    const first = { signature, seesEveryRecord: true, hides: (field: string) => this.#hides(field), apply: begin };
+    const hides = (field: string) => this.#hides(field);
+    const first = { signature, seesEveryRecord: true, hides, computes, apply: begin };
     return isHalved ? [first, { signature, seesEveryRecord: false, apply: finish }] : [first];
   }
 

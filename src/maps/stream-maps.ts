@@ -1,16 +1,14 @@
 // Says what becomes of each of the tap's streams under `stream_maps`.
-import { createHash } from 'node:crypto';
 import type { Log } from '../common/log.js';
 import type { StreamMapSettings } from '../config/types.js';
 import type { Value } from '../expressions/values.js';
 import { declaresNoField } from '../schema/declaration.js';
 import { compileAlias, compileRule, configValue, isComputedAlias } from './expressions.js';
+import { formulasOf, shortHash } from './formulas.js';
 import { mapSchema } from './mapped-schema.js';
 import { type Output, unmapped } from './output.js';
 import { RecordMapper } from './record-mapper.js';
 import { type Rule, isGlob, matches, readRules } from './rules.js';
-
-const ID_DIGITS = 6;
 
 /** The name of a rule's output, if that is the same for each stream that it reads. */
 function fixedName({ name, source, alias, isCopy }: Rule): string | undefined {
@@ -77,7 +75,8 @@ export class StreamMaps {
     const definition = this.settings.maps[rule.name];
     const usesSource = JSON.stringify(definition).includes('__original_stream_name__');
     const signature = JSON.stringify([definition, this.settings.config, name, usesSource && source]);
-    const id = createHash('sha256').update(signature).digest('hex').slice(0, ID_DIGITS);
+    const id = shortHash(signature);
+    const computes = { source, fields: formulasOf(rule, this.settings.config, source) };
     const writers = this.#rules.filter((other) => fixedName(other) === name && !other.dropsStream);
     let schemaless = false;
     return {
@@ -90,7 +89,7 @@ export class StreamMaps {
         const schema = { ...message, stream: name, schema: mapped.schema, keyProperties: mapped.key, schemaless };
         const changesRecords = mapped.schema !== message.schema || expressions.filter !== undefined;
         if (!changesRecords) return unmapped(name).map(schema);
-        const mapper = new RecordMapper(rule, mapped, expressions, signature, id);
+        const mapper = new RecordMapper(rule, mapped, expressions, signature, id, computes);
         return { schema, signature, id, transformsFor: (declaration) => mapper.transformsFor(declaration) };
       },
     };

@@ -20,6 +20,8 @@ export interface RecordTransform {
   readonly seesEveryRecord: boolean;
   /** Whether it drops this field of the tap's, or replaces it with a hash of it. */
   readonly hides?: (field: string) => boolean;
+  /** The tap's stream that it reads, and for each field that it computes, a text that differs when the formula does. */
+  readonly computes?: { source: string; fields: Record<string, string> };
   /** It may be called again for the same record, after a column was widened. An error stops the load. */
   apply(record: RecordView): Dropped | undefined;
 }

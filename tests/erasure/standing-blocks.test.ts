@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from '../../src/postgres/sql.js';
 import { openSession, serverTest } from '../support/database.js';
@@ -286,4 +287,79 @@ test("a map that renumbers keys does not block the person whom the tap gives an 
   await target.load(messages);
   await erase(target, 'customers', { key: `id=${ERASED + 1}` });
   expect((await target.load(messages)).streams).toMatchObject([{ erased: 1, unchanged: 1 }]);
+});
+
+describe('under a stream map that changes after the erasure', () => {
+  const salted = "str(md5(config['salt'] + str(self)))";
+  const stream_maps = { customers: { id: salted }, orders: { customer_id: salted } };
+  const NEW_SALT = { stream_map_config: { salt: 'new' } };
+  const everyone = customers.records([customer(ERASED), customer(OTHER)]);
+  const md5 = (text) => createHash('md5').update(text).digest('hex');
+  const otherUnder = (prefix) => live({ ...customer(OTHER), id: md5(prefix + OTHER) });
+
+  async function erasedUnderMap() {
+    const target = await shop({ stream_maps, stream_map_config: { salt: 'old' } });
+    await erase(target, 'customers', { key: `id=${md5(`old${ERASED}`)}` });
+    return target;
+  }
+
+  test('a load whose keys or links the blocks would not know is refused', async () => {
+    const target = await erasedUnderMap();
+    const changes = [
+      NEW_SALT,
+      {
+        stream_maps: { customers: { id: 'str(sha256(str(self)))' }, orders: { customer_id: 'str(sha256(str(self)))' } },
+      },
+      { stream_maps: {} },
+      { ...NEW_SALT, pipeline: 'another' },
+    ];
+    for (const settings of changes) {
+      for (const [messages, field] of [
+        [everyone, 'id'],
+        [newOrder, 'customer_id'],
+      ]) {
+        expect(await failure(target.load(messages, { settings }))).toMatchObject({
+          exitCode: 2,
+          message: expect.stringContaining(`compute ${field} of`),
+        });
+      }
+    }
+    await expectClean(target);
+  });
+
+  test('other changes load, and so does a new salt once the people are erased under it', async () => {
+    const target = await erasedUnderMap();
+    const maps = { customers: { id: salted, email: 'email.lower()' } };
+    await target.load(everyone, { settings: { stream_maps: maps, stream_map_config: { salt: 'old', other: 1 } } });
+    expect(await target.rows('customers')).toStrictEqual([otherUnder('old')]);
+
+    const { remedy } = await failure(target.load(everyone, { settings: NEW_SALT }));
+    await erase(target, 'customers', { key: `id=${md5(`new${ERASED}`)}` });
+    await target.sql(/UPDATE .*/.exec(remedy)[0]);
+    await target.load(everyone, { settings: NEW_SALT });
+    expect(await target.rows('customers', `id = md5('new${OTHER}')`)).toStrictEqual(['old', 'new'].map(otherUnder));
+    expect((await failure(target.load(everyone))).exitCode).toBe(2);
+  });
+
+  test('a new map that rewrites a plain key without hashing it is refused', async () => {
+    const target = await afterErasure();
+    const loadUnder = (id) => target.load(everyone, { settings: { stream_maps: { customers: { id } } } });
+    expect((await failure(loadUnder('int(id + 1000)'))).exitCode).toBe(2);
+    await loadUnder('id');
+    expect(await target.rows('customers')).toStrictEqual([live(customer(OTHER))]);
+  });
+
+  test('streams and pipelines that feed one table each keep their own map', async () => {
+    const into = (region) => ({ __alias__: 'people', id: `str(md5(config.job + '${region}' + str(id)))` });
+    const target = freshTarget({ stream_maps: { eu: into('eu'), us: into('us') } });
+    const messages = ['eu', 'us'].flatMap((name) => stream(name, { id: integer }).records([{ id: 1 }]));
+    const loadAll = async () => {
+      for (const job of 'ab') await target.load(messages, { settings: { pipeline: job, stream_map_config: { job } } });
+    };
+    await loadAll();
+    await erase(target, 'people', { key: `id=${md5('aeu1')}` });
+    await loadAll();
+    const others = ['aus1', 'beu1', 'bus1'].map(md5).toSorted();
+    expect(await target.rows('people', 'id COLLATE "C"')).toStrictEqual(others.map((id) => live({ id })));
+  });
 });
