@@ -294,6 +294,10 @@ plugins:
           sensitive: true
           description: The key that hashes erased keys. Unset, a random one is kept in the database. A load with another
             secret stops.
+        - name: from_meltano
+          kind: boolean
+          value: true
+          description: Set by the plugin's definition, so that a loader in a container knows to read `meltano.yml`.
         - name: streams
           kind: object
           description: Settings for single streams, keyed by a stream's name or a glob, in which only `*` and `?` are

@@ -18,6 +18,8 @@ function meltanoSetting([name, setting]) {
     name,
     kind: options ? 'options' : type.replace('number', 'decimal'),
     options: options?.map((value) => ({ label: value, value })),
+    // It is no choice of the user's, and reaches a loader whose wrapper passes on none of Meltano's variables.
+    value: name === 'from_meltano' || undefined,
     sensitive: setting.secret,
     description: setting.description + (setting.default === undefined ? '' : ` Default: \`${setting.default}\`.`),
   };

@@ -2,8 +2,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { UsageError } from '../common/errors.js';
 import { isObject } from '../common/is-object.js';
-import { variable } from './environment.js';
+import { asMeltanoUtility, variable } from './environment.js';
+import type { Written } from './written.js';
 
 /** Settings by their dotted paths, as Meltano names them: `{"stream_maps.users.email": null}`. */
 export type FlatSettings = Record<string, unknown>;
@@ -64,6 +66,18 @@ export function readMeltanoConfigs(env: NodeJS.ProcessEnv): FlatSettings[] {
     name = loader?.inherit_from;
   }
   return configs.map((config) => Object.fromEntries(leavesOf(config, '')));
+}
+
+/** Throws if Meltano started the loader out of reach of its project, and a null could be missing from its settings. */
+export function refuseLostNulls(settings: Written, configs: FlatSettings[], env: NodeJS.ProcessEnv): void {
+  const isLoader = variable(env, 'MELTANO_LOADER_NAME') ?? (settings.from_meltano && !asMeltanoUtility(env));
+  if (!isLoader || configs.length > 0) return;
+  const hasMaps = Boolean(settings.stream_maps ?? variable(env, 'MELTANO_LOAD_STREAM_MAPS'));
+  if (!hasMaps && !/\b(belongs_to|on_erase)\b/.test(JSON.stringify(settings.streams ?? {}))) return;
+  throw new UsageError(
+    `Meltano may have removed a null from ${hasMaps ? 'stream_maps' : 'on_erase'}, and the loader cannot find itself in meltano.yml to put it back`,
+    "In a container, pass on Meltano's MELTANO_* variables, and mount the project where MELTANO_PROJECT_ROOT says.",
+  );
 }
 
 /** The members of one setting, by their paths within it. */

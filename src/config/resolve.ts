@@ -1,7 +1,7 @@
 import type { Log } from '../common/log.js';
 import { resolveConnection } from './connection/resolve.js';
 import { underMeltano, variable } from './environment.js';
-import { readMeltanoConfigs } from './meltano-project.js';
+import { readMeltanoConfigs, refuseLostNulls } from './meltano-project.js';
 import { normalize, toBoolean } from './normalize.js';
 import { withNullsOnErase } from './on-erase.js';
 import { settingsSchema } from './schema.js';
@@ -40,6 +40,7 @@ export function resolveSettings(raw: Record<string, unknown>, options: ResolveOp
   for (const key of unknownKeys) warnOfUnknownKey(key, log);
   const meltanoConfigs = readMeltanoConfigs(env);
   const written = withNullsOnErase(validateSettings(settings), meltanoConfigs, env);
+  refuseLostNulls(written, meltanoConfigs, env);
 
   const defaultSchema = written.default_target_schema ?? variable(env, 'MELTANO_EXTRACT__LOAD_SCHEMA');
   const fullRefresh = options.fullRefresh === true || toBoolean(env.MELTANO_RUN_FULL_REFRESH ?? '') === true;
@@ -61,6 +62,6 @@ export function resolveSettings(raw: Record<string, unknown>, options: ResolveOp
     batchSizeRows: setting.batch_size_rows,
     secondConnection: setting.second_connection,
     maxRejects: setting.max_rejects,
-    streamMaps: resolveStreamMaps(written, meltanoConfigs, env, log),
+    streamMaps: resolveStreamMaps(written, meltanoConfigs, env),
   };
 }

@@ -1,6 +1,5 @@
 // The settings of stream maps, with what Meltano has taken out of them put back. Only maps/ knows what they mean.
 import { isObject } from '../common/is-object.js';
-import type { Log } from '../common/log.js';
 import { variable } from './environment.js';
 import { type FlatSettings, membersOf } from './meltano-project.js';
 import { mergeSettings, nest } from './merge.js';
@@ -34,19 +33,12 @@ function nullsOf(maps: Maps): Maps {
 }
 
 /**
- * Meltano leaves each nested null out of a loader's config file, so that a field which is meant to be dropped would be
+ * Meltano can leave a nested null out of a loader's config file, so that a field which is meant to be dropped would be
  * stored. The project has every null. The variable that Meltano sets for a declared setting has those that override nothing.
  */
-function asInMeltanoProject(given: Maps, configs: FlatSettings[], env: NodeJS.ProcessEnv, log: Log): Maps {
+function asInMeltanoProject(given: Maps, configs: FlatSettings[], env: NodeJS.ProcessEnv): Maps {
   const json = variable(env, 'MELTANO_LOAD_STREAM_MAPS');
   const flat = json?.startsWith('{') ? (JSON.parse(json) as FlatSettings) : undefined;
-  if (!flat && configs.length === 0 && Object.keys(given).length > 0) {
-    log.warn(
-      { setting: 'stream_maps' },
-      'Meltano removes each null from stream_maps, and meltano.yml is out of reach, so such a field is loaded. ' +
-        'Declare that setting with kind: object, or write __NULL__ for null.',
-    );
-  }
   // Under `--config ENV` the setting is as flat as the variable.
   const own = Object.entries(given).filter(([key]) => !Object.hasOwn(flat ?? {}, key));
   const project = layered(configs.map((config) => nested(membersOf(config, 'stream_maps'))));
@@ -59,9 +51,8 @@ export function resolveStreamMaps(
   written: Written,
   configs: FlatSettings[],
   env: NodeJS.ProcessEnv,
-  log: Log,
 ): StreamMapSettings | undefined {
   const given = written.stream_maps ?? {};
-  const maps = variable(env, 'MELTANO_LOADER_NAME') ? asInMeltanoProject(given, configs, env, log) : given;
+  const maps = variable(env, 'MELTANO_LOADER_NAME') ? asInMeltanoProject(given, configs, env) : given;
   return Object.keys(maps).length > 0 ? { maps, config: written.stream_map_config ?? {} } : undefined;
 }

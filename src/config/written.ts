@@ -83,6 +83,7 @@ export interface Written extends WrittenTable, Partial<RunDefaults> {
   default_target_schema?: string;
   effective_at?: string;
   erasure_secret?: string;
+  from_meltano?: boolean;
   streams?: Record<string, WrittenStream>;
   stream_maps?: Record<string, unknown>;
   stream_map_config?: Record<string, unknown>;

@@ -52,6 +52,6 @@ test('Meltano is given every setting, and no default that it would pass on as a 
   const { loaders } = parse(readFileSync('meltano.yml', 'utf8')).plugins;
   for (const { settings } of [loaders[0], parse(readFileSync('hub/target-scd.yml', 'utf8'))]) {
     expect(settings.map(({ name }) => name)).toEqual(names);
-    expect(settings.filter((setting) => 'value' in setting)).toEqual([]);
+    expect(settings.filter((setting) => 'value' in setting)).toMatchObject([{ name: 'from_meltano', value: true }]);
   }
 });

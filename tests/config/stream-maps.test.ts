@@ -2,6 +2,10 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { resolveSettings } from '../../src/config/resolve.js';
+import { refusal, scratchFolder, withHost } from './support.js';
+
+const { folder, save } = scratchFolder();
+save('plugins: { loaders: [{ name: target-scd }] }', 'meltano.yml');
 
 function resolve(stream_maps, env) {
   const warnings = [];
@@ -13,6 +17,7 @@ function resolve(stream_maps, env) {
 }
 
 const asLoader = (variable) => ({
+  MELTANO_PROJECT_ROOT: folder,
   MELTANO_LOADER_NAME: 'target-scd',
   MELTANO_LOAD_STREAM_MAPS: JSON.stringify(variable),
 });
@@ -41,10 +46,34 @@ test('a dotted null from Meltano drops both the field and the stream that it cou
   });
 });
 
-test('where Meltano gives neither its project nor a variable, the loss of nulls is a warning', () => {
-  expect(resolve({ users: { a: 'b' } }, asLoader(undefined)).warnings).toStrictEqual([
-    expect.stringMatching(/write __NULL__/),
-  ]);
+describe('a loader that Meltano starts out of reach of its project', () => {
+  const wrapped = (settings, more) => {
+    const env = { MELTANO_PROJECT_ROOT: join(folder, 'unmounted'), MELTANO_LOADER_NAME: 'target-scd', ...more };
+    return resolveSettings({ host: 'db', ...settings }, { env, log: console, hasConfig: true });
+  };
+  const withoutVariables = (settings, env = {}) => withHost({ from_meltano: true, ...settings }, { env });
+
+  test.each([
+    { stream_maps: { users: { a: 'b' } } },
+    { stream_maps: {} },
+    { streams: { orders: { belongs_to: { users: 'user_id' } } } },
+  ])('refuses %j, which may have lost a null', (settings) => {
+    for (const start of [wrapped, withoutVariables]) expect(refusal(() => start(settings))).toMatch(/meltano\.yml/);
+  });
+
+  test('refuses a map that only a variable shows', () => {
+    expect(refusal(() => wrapped({}, { MELTANO_LOAD_STREAM_MAPS: '{"users.a": null}' }))).toMatch(/meltano\.yml/);
+  });
+
+  test('takes settings in which no null is a value', () => {
+    const settings = { streams: { orders: { table: 'sales' } } };
+    for (const start of [wrapped, withoutVariables]) expect(start(settings).forStream('orders').table).toBe('sales');
+  });
+
+  test('is not taken for the finalize step, which has its settings', () => {
+    const env = { MELTANO_UTILITY_NAME: 'target-scd-finalize' };
+    expect(withoutVariables({ stream_maps: { users: null } }, env).streamMaps.maps).toStrictEqual({ users: null });
+  });
 });
 
 describe('the nulls in a Meltano project', () => {

@@ -7,7 +7,7 @@ import { startPostgres } from '../support/postgres.js';
 import { boolean, dateTime, integer, number, object, stream, text, toText } from '../support/singer.js';
 import { startSshd } from '../support/sshd.js';
 import { ROOT, emptyFolder } from './support/checkout.js';
-import { run } from './support/run.js';
+import { attempt, run } from './support/run.js';
 import { venv } from './support/venv.js';
 
 const COMMAND = join(ROOT, 'dist/cli/main.js');
@@ -211,3 +211,34 @@ test.each(['declared', 'undeclared'])(
     ]);
   },
 );
+
+test('a map is refused if a wrapper passes on nothing but a copy of the config file', async () => {
+  const [bin, cwd] = [await venv('meltano==4.4.1'), emptyFolder()];
+  writeFileSync(join(cwd, 'messages'), toText(users.records([{ id: 1, name: 'Ada', email: 'secret' }])));
+  writeFileSync(join(cwd, 'tap'), '#!/bin/sh\ncat messages\n', { mode: 0o755 });
+  const wrapper = `#!/bin/sh\ncp "$2" copy.json\nexec env -i "${process.execPath}" "${COMMAND}" --config copy.json\n`;
+  writeFileSync(join(cwd, 'target'), wrapper, { mode: 0o755 });
+  const { settings } = parse(readFileSync(join(ROOT, 'hub/target-scd.yml'), 'utf8'));
+  const config = {
+    ...connection(),
+    default_target_schema: 'wrapped',
+    metadata_schema: 'wrapped_scd',
+    stream_maps: { users: { email: null } },
+  };
+  const plugins = {
+    extractors: [{ name: 'tap', namespace: 'tap', executable: './tap' }],
+    loaders: [{ name: 'warehouse', namespace: 'target_scd', executable: './target', settings, config }],
+  };
+  writeFileSync(
+    join(cwd, 'meltano.yml'),
+    stringify({
+      send_anonymous_usage_stats: false,
+      default_environment: 'prod',
+      environments: [{ name: 'prod' }],
+      plugins,
+    }),
+  );
+  const { stderr } = await attempt(join(bin, 'meltano'), ['run', '--no-install', 'tap', 'warehouse'], { cwd });
+  expect(stderr).toContain('Meltano may have removed a null from stream_maps');
+  expect(await select(`SELECT FROM pg_namespace WHERE nspname = 'wrapped'`)).toStrictEqual([]);
+});
