@@ -29,7 +29,7 @@ import { recreateViews } from '../tables/dependent-views.js';
 import { type Evolution, evolveTable, logEvolution } from '../tables/evolve.js';
 import { tableNameFor } from '../tables/names.js';
 import { type Survey, survey } from '../tables/survey.js';
-import { warnOfLocalTimes } from '../tables/takeover.js';
+import { refuseLocalKey, warnOfLocalTimes } from '../tables/takeover.js';
 import { tendWorkTables } from '../tables/upkeep.js';
 import type { RunContext } from './context.js';
 import { copyForDryRun } from './dry-run.js';
@@ -145,6 +145,7 @@ async function prepare(
   checkHistory(found, declaration, settings, context.settings.effectiveAt);
   const evolution = await evolveTable(tx, { found, declaration, settings, run, needed });
   const { entry, table } = evolution;
+  await refuseLocalKey(tx, evolution);
 
   const isNew = !found.entry && !found.relation;
   const gate = await context.blocks.gateFor(tx, { ...evolution, isNew }, request.transforms ?? []);

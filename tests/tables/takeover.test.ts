@@ -1,5 +1,6 @@
 import { serverTest } from '../support/database.js';
-import { dateTime } from '../support/singer.js';
+import { dateTime, stream } from '../support/singer.js';
+import { failure } from '../support/target.js';
 import { prepared, sending, stored } from '../support/columns.js';
 
 const TABLE = 'CREATE TABLE t (id bigint PRIMARY KEY, v timestamp)';
@@ -24,4 +25,18 @@ serverTest.each([
   ['a column with a zone', [TABLE.replace('timestamp', 'timestamptz'), ROW], 'Asia/Tokyo'],
 ])('%s gets no warning of local times', async (_, statements, zone) => {
   expect(await warningsIn(await prepared(statements), zone)).toStrictEqual([]);
+});
+
+serverTest('a key that may be in a local zone stops the load until it is converted, so no row is doubled', async () => {
+  const target = await prepared([
+    'CREATE TABLE t (at timestamp PRIMARY KEY)',
+    `INSERT INTO t VALUES ('2024-03-10 15:30')`,
+  ]);
+  const messages = stream('t', { at: dateTime }, { key: ['at'] }).records([{ at: '2024-03-10T06:30:00Z' }]);
+  const load = () => target.load(messages, { env: { PGOPTIONS: '-c TimeZone=Asia/Tokyo' } });
+  expect((await failure(load())).exitCode).toBe(2);
+  const { remedy } = await failure(load());
+  await target.sql(/ALTER .*/.exec(remedy)[0]);
+  await load();
+  expect(await target.rows('t', 'at')).toStrictEqual([{ at: '2024-03-10T06:30:00+00:00', _sdc_deleted_at: null }]);
 });
