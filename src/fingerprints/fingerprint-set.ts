@@ -136,7 +136,9 @@ export class FingerprintSet {
   /** Whether a matched entry is equal to one of these. A Set of them would take far more memory. */
   #hasMatchedTwin(entries: Int32Array): boolean {
     const [halves, matched, added] = [this.#halves, this.#matched, this.#added];
-    const mask = 2 ** Math.ceil(Math.log2(entries.length * 4 + 1)) - 1;
+    // Every entry is looked up, and that is quick only if it seldom meets a full slot.
+    const wanted = Math.max(entries.length * 4, Math.min(added, SIEVE_MASK));
+    const mask = 2 ** Math.ceil(Math.log2(wanted + 1)) - 1;
     const slots = new Int32Array(mask + 1).fill(NONE);
     for (const entry of entries) {
       let slot = halves[entry * 2]! & mask;

@@ -28,7 +28,8 @@ function readCertificates(settings: ServerSettings): SecureContext {
     // Node would silently skip an authority that it cannot read.
     if (sslCa !== undefined) new X509Certificate(sslCa);
     return createSecureContext({
-      ca: sslCa,
+      // With none, Node would read all public authorities, which takes longer than connecting.
+      ca: sslCa ?? (settings.sslMode === 'verify-full' ? undefined : []),
       cert: sslCertificate,
       key: sslKey,
       passphrase: sslKeyPassword,
