@@ -5,9 +5,10 @@ import { lockForTransaction } from '../postgres/locks.js';
 import { sql } from '../postgres/sql.js';
 import { toFormat1 } from './formats/format-1.js';
 import { toFormat2 } from './formats/format-2.js';
+import { toFormat3 } from './formats/format-3.js';
 
 /** Each step takes the bookkeeping from one format to the next. A released step never changes. */
-const MIGRATIONS = [toFormat1, toFormat2];
+const MIGRATIONS = [toFormat1, toFormat2, toFormat3];
 
 export const FORMAT = MIGRATIONS.length;
 

@@ -41,7 +41,7 @@ test('the tables of the bookkeeping, and the documents in them', async () => {
     WHERE schemaname = '${target.metadataSchema}' ORDER BY indexname`);
   const [{ columns: declared, history, refresh }] = await target.rows('tables');
 
-  expect(await target.rows('format', 'version')).toStrictEqual([{ version: 2 }]);
+  expect(await target.rows('format', 'version')).toStrictEqual([{ version: 3 }]);
   expect(columns.flat()).toMatchSnapshot('columns');
   expect(indexes.flat()).toMatchSnapshot('indexes');
   expect({ declared, history, refresh }).toMatchSnapshot(

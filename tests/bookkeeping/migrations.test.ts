@@ -22,6 +22,16 @@ test('a newer format is refused by loads and commands, and nothing is written', 
   expect(await target.sql('SELECT run, version FROM runs, format')).toStrictEqual([['1', String(FORMAT + 1)]]);
 });
 
+test('format 2 is upgraded, and its tables load on', async () => {
+  const target = freshTarget();
+  await target.load(users.records([{ id: 1 }]));
+  await target.sql('ALTER TABLE tables DROP COLUMN formulas', 'UPDATE format SET version = 2');
+
+  await target.load(users.records([{ id: 2 }]));
+  expect(await target.rows('users')).toStrictEqual([1, 2].map((id) => ({ id, _sdc_deleted_at: null })));
+  expect(await target.rows('format', 'version')).toStrictEqual([{ version: FORMAT }]);
+});
+
 serverTest('first runs that start together set up one bookkeeping', async () => {
   const target = freshTarget();
   const ids = span(1, 6);

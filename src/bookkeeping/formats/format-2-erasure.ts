@@ -3,7 +3,7 @@ import { type Sql, sql } from '../../postgres/sql.js';
 
 /** Format 2's part for erasures that follow `belongs_to`. */
 export const addLinkedErasure = (meta: Database['meta']): Sql[] => [
-  sql`ALTER TABLE ${meta('tables')} ADD COLUMN erasure json, ADD COLUMN formulas jsonb NOT NULL DEFAULT '[]'`,
+  sql`ALTER TABLE ${meta('tables')} ADD COLUMN erasure json`,
   sql`ALTER TABLE ${meta('erasures')} ADD COLUMN role text`,
   sql`
     ALTER TABLE ${meta('erased_keys')}
