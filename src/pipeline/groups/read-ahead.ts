@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 
 /** A tap that is silent for this long has nothing more for now. */
 const SILENCE_MILLIS = 50;
@@ -19,7 +19,11 @@ export class ReadAhead implements AsyncIterable<Buffer> {
   async *[Symbol.asyncIterator](): AsyncIterator<Buffer> {
     try {
       for (;;) {
-        while (this.#arrived.length > 0) yield this.#arrived.shift()!;
+        while (this.#arrived.length > 0) {
+          // Lets the database's answers in, so that the last group is written while this one is read.
+          await setImmediate();
+          yield this.#arrived.shift()!;
+        }
         const asked = this.#asked ?? this.#source.next();
         this.#asked = undefined;
         const next = await asked;
