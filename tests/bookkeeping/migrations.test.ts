@@ -25,7 +25,11 @@ test('a newer format is refused by loads and commands, and nothing is written', 
 test('format 2 is upgraded, and its tables load on', async () => {
   const target = freshTarget();
   await target.load(users.records([{ id: 1 }]));
-  await target.sql('ALTER TABLE tables DROP COLUMN formulas', 'UPDATE format SET version = 2');
+  await target.sql(
+    'ALTER TABLE tables DROP COLUMN formulas',
+    'DROP INDEX tables_history_idx',
+    'UPDATE format SET version = 2',
+  );
 
   await target.load(users.records([{ id: 2 }]));
   expect(await target.rows('users')).toStrictEqual([1, 2].map((id) => ({ id, _sdc_deleted_at: null })));
