@@ -3,21 +3,16 @@ import { checkRows, digestOf } from '../checks.js';
 import { ORDERS } from '../shapes.js';
 import { PEER_SCHEMA, findPeers, runPeer } from '../venvs.js';
 
-const script = (name) => (bin, config) => [
-  `${bin}/python`,
-  fileURLToPath(new URL(`../${name}`, import.meta.url)),
-  config,
-];
+const ARROW_SCRIPT = fileURLToPath(new URL('../arrow_load.py', import.meta.url));
 
 /** These check nothing and cannot refresh a table, so they show the limit for a first load. */
 const COPIERS = [
   {
     title: 'pyarrow with ADBC',
     distribution: 'adbc-driver-postgresql',
-    command: script('arrow_load.py'),
+    command: (bin, config) => [`${bin}/python`, ARROW_SCRIPT, config],
     leavesOut: 'attributes',
   },
-  { title: 'DuckDB', distribution: 'duckdb-extension-postgres-scanner', command: script('duckdb_load.py') },
 ];
 
 export async function prepare({ inputs, options }) {
