@@ -13,4 +13,6 @@ export default {
   globalSetup: '<rootDir>/tests/support/global-setup.js',
   globalTeardown: '<rootDir>/tests/support/global-teardown.js',
   testTimeout: 60_000,
+  // A worker keeps the modules of every file that it has run, and collects its garbage ever more slowly.
+  workerIdleMemoryLimit: '400MB',
 };
