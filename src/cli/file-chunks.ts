@@ -1,7 +1,8 @@
 import { read } from 'node:fs';
 import { promisify } from 'node:util';
 
-const CHUNK_BYTES = 256 * 1024;
+/** Each read wakes another thread, which is slow while Postgres is busy. A larger chunk falls out of the processor's cache. */
+const CHUNK_BYTES = 1024 * 1024;
 const readInto = promisify(read);
 
 /** Reads a file through two buffers in turn. A Node stream would allocate a buffer for each chunk, which is slow. */
