@@ -6,9 +6,10 @@ import { sql } from '../postgres/sql.js';
 import { toFormat1 } from './formats/format-1.js';
 import { toFormat2 } from './formats/format-2.js';
 import { toFormat3 } from './formats/format-3.js';
+import { toFormat4 } from './formats/format-4.js';
 
 /** Each step takes the bookkeeping from one format to the next. A released step never changes. */
-const MIGRATIONS = [toFormat1, toFormat2, toFormat3];
+const MIGRATIONS = [toFormat1, toFormat2, toFormat3, toFormat4];
 
 export const FORMAT = MIGRATIONS.length;
 

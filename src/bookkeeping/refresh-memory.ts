@@ -3,7 +3,6 @@ import { randomBytes } from 'node:crypto';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import type { TableEntry } from './registry.js';
-import { CLOCK_MILLIS } from './runs.js';
 
 /** How a refresh ended. It is remembered once the refresh's deletes are applied. */
 export interface RefreshEnding {
@@ -61,8 +60,6 @@ export interface RefreshMemory extends TapHabits {
   unapplied: { added: number; records: number };
   /** An estimate, which only decides when fingerprints are worth reading. */
   rows: number;
-  /** When a load last added or revived a row, by the database's clock in milliseconds. */
-  grewAt?: number;
 }
 
 /** The names that format 1 had for what is still remembered. */
@@ -137,12 +134,3 @@ export function storedMemory({ refresh }: Pick<TableEntry, 'refresh'>): RefreshM
 
 export const saveMemory = ({ meta }: Database, tableId: number, memory: RefreshMemory): Sql =>
   sql`UPDATE ${meta('tables')} SET refresh = ${JSON.stringify(memory)} WHERE id = ${tableId}`;
-
-/** The ids of the tables that grew after a time. One that is still to come is from a wrong clock. */
-export async function tablesThatGrew({ query, meta }: Database, after: number): Promise<Set<number>> {
-  // A JSON operator would fail on a tap's version that text cannot hold, such as one with a NUL.
-  const grewAt = sql`substring(refresh::text FROM '"grewAt": *([0-9]+)')::bigint`;
-  const { rows } = await query<{ id: number }>(sql`
-    SELECT id FROM ${meta('tables')} WHERE ${grewAt} BETWEEN ${after + 1} AND ${CLOCK_MILLIS}`);
-  return new Set(rows.map(({ id }) => id));
-}

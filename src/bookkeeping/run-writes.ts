@@ -1,7 +1,7 @@
 // What the run log says of the tables that one run wrote, for `diff --run` and `undo`.
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type RunCommand, connectedRuns, instantText } from './runs.js';
+import { type RunCommand, connectedRuns, STARTED_AT, instantText } from './runs.js';
 
 interface LoggedTable {
   id: number;
@@ -65,7 +65,7 @@ export async function readWrite(db: Database, number: number, table: LoggedTable
     SELECT
       coalesce((SELECT nullif(marks, '{}') FROM ${runTables} WHERE ${isOfTable(table)} AND run = ${number}), ARRAY[${number}::integer]) AS marks,
       ARRAY(
-        SELECT (extract(epoch FROM started_at) * 1000)::bigint::text FROM ${runs} WHERE run = ${number}
+        SELECT ${STARTED_AT}::text FROM ${runs} WHERE run = ${number}
         UNION SELECT unnest(sync_times)::text FROM ${runTables} WHERE ${isOfTable(table)} AND run = ${number}) AS "syncTimes",
       ${refreshTimes(sql`run = ${number}`)} AS "refreshTimes", ${refreshTimes(sql`run <> ${number}`)} AS "otherRefreshTimes"`);
   return rows[0]!;

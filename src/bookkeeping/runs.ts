@@ -1,10 +1,14 @@
+import { DatabaseFailure } from '../common/errors.js';
 import type { Settings } from '../config/types.js';
 import type { Database } from '../postgres/database.js';
 import { isDataError } from '../postgres/errors.js';
-import { lockClass, lockForTransaction, shareLockForSession } from '../postgres/locks.js';
+import { lockClass, lockForTransaction } from '../postgres/locks.js';
 import { type Sql, sql } from '../postgres/sql.js';
 
 const DAYS_KEPT = 90;
+/** How long notes of writes wait for a load that has started and is not yet connected. */
+const HOURS_TO_CONNECT = 24;
+const HOUR_MILLIS = 60 * 60 * 1000;
 
 /** `load` is also what the command `run` does. */
 export type RunCommand = 'load' | 'finalize' | 'migrate' | 'undo' | 'prune' | 'import-history' | 'erase';
@@ -15,17 +19,15 @@ export interface Run {
   loadTime: string;
   /** The database's clock, in milliseconds. */
   startedAt: number;
-  /** The same clock now, or a little before. */
-  now: () => number;
-  /** The ids of the tables that other loads added rows to while its tap could read, and it was not yet connected. */
-  overtakenIn?: Set<number>;
+  /** When its command started, by the same clock. A tap in a pipe may have read from then on. */
+  commandStartedAt: number;
 }
 
 /** A timestamptz in the form of `toInstant`. */
 export const instantText = (time: Sql) => sql`to_char(${time} AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')`;
 
-/** The database's clock, as `Run` has it. */
-export const CLOCK_MILLIS = sql`(extract(epoch FROM clock_timestamp()) * 1000)::bigint`;
+/** The `startedAt` of a row of `runs`. */
+export const STARTED_AT = sql`(extract(epoch FROM started_at) * 1000)::bigint`;
 
 export const nextRunNumber = ({ meta }: Database) => sql`nextval(${meta('run_numbers').inlined()})::integer`;
 
@@ -34,13 +36,6 @@ export const connectedRuns = ({ metadataSchema }: Database) => sql`
   SELECT objid::integer FROM pg_locks
   WHERE locktype = 'advisory' AND objsubid = 2 AND classid = ${lockClass('run', metadataSchema)}
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
-
-/** Whether the row under `alias` was written after the run began. Each of Citus's nodes counts its own transactions. */
-export const isWrittenAfterStart = ({ meta }: Database, { number }: Run, alias: string) =>
-  sql`age(${sql.raw(alias)}.xmin) < (SELECT age(xmin) FROM ${meta('runs')} WHERE run = ${number})`;
-
-/** Every connected load has a share in this lock. */
-export const loadsLock = ({ metadataSchema }: Database) => ['loads', metadataSchema];
 
 /** Keeps the runs that something still names: a hold, and each table's last load and last good one. */
 function forgetOldRuns(db: Database): Sql {
@@ -70,10 +65,18 @@ function forgetOldRuns(db: Database): Sql {
     DELETE FROM ${runTables} WHERE run = ANY (ARRAY(SELECT run FROM forgotten))`;
 }
 
-export function startRun(db: Database, { pipeline, effectiveAt }: Settings, command: RunCommand): Promise<Run> {
+/** `startUpMillis` is how long ago the command started. */
+export async function startRun(db: Database, settings: Settings, command: RunCommand, startUpMillis = 0): Promise<Run> {
+  if (startUpMillis > HOURS_TO_CONNECT * HOUR_MILLIS) {
+    throw new DatabaseFailure(
+      `This load took over ${HOURS_TO_CONNECT} hours to connect, and could undo what other jobs wrote meanwhile`,
+      'Run it again.',
+    );
+  }
+  const { pipeline, effectiveAt } = settings;
   const { meta, metadataSchema } = db;
   return db.transaction(async (tx) => {
-    const results = await tx.commitWith([
+    const [, started] = await tx.commitWith([
       // Of two runs that start together, the later one then sees the other.
       lockForTransaction('pipeline', metadataSchema, pipeline),
       sql`
@@ -84,24 +87,21 @@ export function startRun(db: Database, { pipeline, effectiveAt }: Settings, comm
             SELECT FROM ${meta('runs')}
             WHERE command = 'load' AND pipeline = ${pipeline} AND finished_at IS NULL AND run IN (${connectedRuns(db)})))
         RETURNING run AS number, ${instantText(sql`load_time`)} AS "loadTime",
-          (extract(epoch FROM started_at) * 1000)::bigint AS "startedAt",
+          ${STARTED_AT} AS "startedAt",
           pg_advisory_lock(${lockClass('run', metadataSchema)}, run)`,
       forgetOldRuns(db),
-      ...(command === 'load' ? [shareLockForSession(...loadsLock(db))] : []),
-      sql`SELECT ${CLOCK_MILLIS} AS now`,
     ]);
-    const { number, loadTime, startedAt } = results[1]!.rows[0] as unknown as Run;
-    const offset = (results.at(-1)!.rows[0]!.now as number) - performance.now();
-    return { number, loadTime, startedAt, now: () => Math.floor(offset + performance.now()) };
+    const { number, loadTime, startedAt } = started!.rows[0] as unknown as Run;
+    return { number, loadTime, startedAt, commandStartedAt: startedAt - Math.floor(startUpMillis) };
   });
 }
 
-/** A note of a write is of use only to a run that began before it. */
+/** A note of a write is of use only to a load whose command started before it. */
 const forgetOldWrites = (db: Database, run: Run) => sql`
   DELETE FROM ${db.meta('recent_writes')} WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM ${db.meta('recent_writes')}
     WHERE written_at < (
-      SELECT least(now(), min(started_at)) FROM ${db.meta('runs')}
+      SELECT least(now(), min(started_at)) - make_interval(hours => ${HOURS_TO_CONNECT}) FROM ${db.meta('runs')}
       WHERE run <> ${run.number} AND run IN (${connectedRuns(db)}))
     FOR UPDATE SKIP LOCKED))`;
 
@@ -119,7 +119,7 @@ export async function finishRun(db: Database, run: Run, { exitCode, error }: Run
       sql`
         UPDATE ${db.meta('runs')} SET finished_at = now(), exit_code = ${exitCode}, error = ${text ?? null}
         WHERE run = ${run.number}`,
-      ...(db.folderLock?.isAwaited() ? [] : [forgetOldWrites(db, run)]),
+      forgetOldWrites(db, run),
     ]);
   await store(error?.replaceAll('\0', '?')).catch((refusal: unknown) => {
     // The error may name a stream or a field that the database's encoding cannot hold.

@@ -5,6 +5,7 @@ import {
   countKeysWritten,
   forgetKeysWritten,
   hashesWrittenSince,
+  isWrittenSince,
   noteKeysWritten,
   noteRowsWritten,
   rehashKeysWritten,
@@ -26,7 +27,7 @@ function hashOfKeyText({ key }: Pick<Table, 'key'>, side: Side): Sql {
     const text = sql`${side(column)}::text COLLATE "default"`;
     return column.codec.canonical && !column.looseCollation ? text : sql`lower(${text})`;
   });
-  return sql`hashtextextended(ARRAY[${sql.join(parts)}]::text, 0)`;
+  return parts.reduce((earlier, part) => sql`hashtextextended(${part}, ${earlier})`, sql`0`);
 }
 
 /** Notes what `run` writes. */
@@ -56,7 +57,7 @@ export function erasableWrites(db: Database, table: Table): SideTable {
   };
 }
 
-/** The rows that other runs wrote or deleted after this one began. They cannot change while it has the table. */
+/** The rows that other runs wrote or deleted after this one's command started. They cannot change while it has the table. */
 export class NewerRows {
   constructor(
     private readonly db: Database,
@@ -79,6 +80,11 @@ export class NewerRows {
   /** The same for a row of the table itself, in a SELECT. */
   includesRow(table: Table, row: Side): Sql {
     return this.written.allRows ? sql`true` : this.#hasNote(table, row);
+  }
+
+  /** The same for the row under `alias` of a table with no key. Undefined on Citus, where that cannot be told. */
+  includesKeyless(table: Table, alias: string): Sql | undefined {
+    return isOnCitus(table) ? undefined : isWrittenSince(this.db, table.id, this.run, alias);
   }
 
   /** Takes out of a stage the records of these rows, but for those that are greater in one of `orderedBy`. */

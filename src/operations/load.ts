@@ -15,10 +15,9 @@ export interface LoadOptions extends Options, PipelineOptions {
 
 /** Loads Singer messages. */
 export function load(input: Input, config?: Config, options: LoadOptions = {}): Promise<Summary> {
-  const tapStartedAt = performance.now();
   return keepingIntact(input, async () => {
     const settings = settingsFrom(config, options);
-    const summary = await loadWith(input, settings, { tapStartedAt, ...options });
+    const summary = await loadWith(input, settings, options);
     if (!options.dryRun) noteLoad(options.env ?? process.env, settings, summary.run, options.log ?? silentLog);
     return summary;
   });

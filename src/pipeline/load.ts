@@ -2,8 +2,7 @@ import { ExitCode, InputError } from '../common/errors.js';
 import { type Log, silentLog } from '../common/log.js';
 import type { Settings } from '../config/types.js';
 import { withDatabase } from '../bookkeeping/open.js';
-import { tablesThatGrew } from '../bookkeeping/refresh-memory.js';
-import { type Run, startRun } from '../bookkeeping/runs.js';
+import { startRun } from '../bookkeeping/runs.js';
 import { readFingerprintKey } from '../bookkeeping/secrets.js';
 import { RunStates } from '../refresh/proof/run-states.js';
 import { forgetOldRejects } from '../bookkeeping/rejects.js';
@@ -38,18 +37,18 @@ export interface LoadOptions {
    * started with: a stream that has a bookmark in it is no full refresh, even if the tap does not echo it.
    */
   tap?: { interrupted(): boolean; state?: string };
-  /** @internal When the tap may have begun to read, by `performance.now()`. None if it starts once we are connected. */
-  tapStartedAt?: number;
+  /** @internal When the command started, by `performance.now()`, if that was before this call. */
+  startedAt?: number;
 }
 
 /** @internal Loads Singer messages as one run. */
 export async function loadWith(input: Input, settings: Settings, options: LoadOptions): Promise<Summary> {
-  const { log: given = silentLog, dryRun, tapStartedAt } = options;
+  const { log: given = silentLog, dryRun, startedAt = performance.now() } = options;
   const log = dryRun ? dryRunLog(given) : given;
   const loadInto = async (db: Database, settings: Settings, routes: Routes, findStored: FindStoredTable) => {
     await forgetOldRejects(db);
     const fingerprintKey = await readFingerprintKey(db);
-    const run = await startLoad(db, settings, tapStartedAt);
+    const run = await startRun(db, settings, 'load', performance.now() - startedAt);
     const context = new RunContext(db, run, settings, log, fingerprintKey);
     return loadRun(context, routes, findStored, input, options).finally(() => context.second?.close());
   };
@@ -60,14 +59,6 @@ export async function loadWith(input: Input, settings: Settings, options: LoadOp
   }
   const routes = await Routes.of(settings, log);
   return withDatabase(settings, { log, access: 'load' }, (db) => loadInto(db, settings, routes, findStoredTable));
-}
-
-/** Other loads note their keys for this one only once it is connected. Of earlier writes it can learn just the tables. */
-async function startLoad(db: Database, settings: Settings, tapStartedAt: number | undefined): Promise<Run> {
-  const tapLead = Math.floor(performance.now() - (tapStartedAt ?? 0));
-  const run = await startRun(db, settings, 'load');
-  if (tapStartedAt === undefined) return run;
-  return { ...run, overtakenIn: await tablesThatGrew(db, run.startedAt - tapLead) };
 }
 
 async function loadRun(

@@ -215,7 +215,7 @@ export class RowWriter {
   async #commit({ batch, records, write }: Writing, started?: HeadStart): Promise<number> {
     let committed: (() => void) | undefined;
     const last = ({ counts, rest }: MergeResult) => {
-      const memory = this.refresh.afterRows(batch, counts.get('inserted') ?? 0, counts.get('returned') ?? 0);
+      const memory = this.refresh.afterRows(batch, counts.get('inserted') ?? 0);
       committed = memory.committed;
       return [...rest, memory.statement].map(uncounted);
     };

@@ -6,7 +6,6 @@ import { explain } from './errors.js';
 import type { Session } from './connection/session.js';
 import type { Result, Row, TextResult } from './results.js';
 import { type Sql, sql } from './sql.js';
-import type { FolderLock } from './embedded/folder-lock.js';
 
 /**
  * A connection, and what the loader must know of the database behind it. Calls must not overlap. `bigint` results are
@@ -31,8 +30,6 @@ export interface Database {
   firstPid?: number;
   /** It is PGlite, not a server. */
   embedded: boolean;
-  /** What keeps other processes out of PGlite. They wait for it where on a server they would be connected. */
-  folderLock: FolderLock | undefined;
   log: Log;
   metadataSchema: string;
   /** A table of the bookkeeping. */
@@ -80,7 +77,6 @@ async function open(session: Session, settings: Settings, log: Log): Promise<Dat
     copyOut: (query, onValue) => session.copyOut(binaryCopyOf(query), valueReader(onValue)),
     lost: session.lost,
     embedded: session.embedded,
-    folderLock: session.folderLock,
     transaction: (work, mode) =>
       session.transaction(() => work({ ...db, commitWith: (statements) => session.commitWith(statements) }), mode),
     log,

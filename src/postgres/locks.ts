@@ -25,8 +25,6 @@ export const lockForTransaction = (...parts: string[]): Sql => sql`SELECT pg_adv
 /** The first half of a two-part lock key, which `pg_locks` shows as `classid`. */
 export const lockClass = (...parts: string[]): number => digest(parts).readUInt32BE() >>> 1;
 
-export const shareLockForSession = (...parts: string[]): Sql => sql`SELECT pg_advisory_lock_shared(${lockKey(parts)})`;
-
 /** Whether another session has the lock, or a share in it. This is much cheaper than reading `pg_locks`. */
 export const isSharedByOthers = (...parts: string[]): Sql =>
   sql`CASE WHEN pg_try_advisory_lock(${lockKey(parts)}) THEN NOT pg_advisory_unlock(${lockKey(parts)}) ELSE true END`;

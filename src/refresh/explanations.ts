@@ -41,12 +41,8 @@ const SKIPS: Record<SkipReason, [because: string, settledBy: string]> = {
   'never-closed': ['the tap did not finish: it never sent the ACTIVATE_VERSION that closes its records', RUN_AGAIN],
   'keys-lost': ['the record of the keys that it carried was lost, as when a server restarts', RUN_AGAIN],
   overlapped: [
-    'it has no key, and another job added rows after this one began, which on Citus and PGlite cannot be told from missing ones',
+    'it has no key, and another job added rows after this one began, which on Citus cannot be told from missing ones',
     'Refresh it while no other job loads it, or name a key in key_properties.',
-  ],
-  overtaken: [
-    'another job wrote its table while this one was still connecting, and the tap may have read the source before that',
-    'Run the tap again. Under target-scd run, a tap starts only once the loader is connected.',
   ],
   unmatched: [
     'it proved whole only after its records were loaded, so they were not matched with the stored rows',

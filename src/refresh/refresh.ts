@@ -1,7 +1,8 @@
 import { type Hold, noteRefreshApplied, saveHold, stopExpectingFinalize } from '../bookkeeping/holds.js';
+import { noteRowsWritten } from '../bookkeeping/recent-writes.js';
 import { type RefreshMemory, saveMemory } from '../bookkeeping/refresh-memory.js';
 import { logRefreshTime } from '../bookkeeping/run-writes.js';
-import { type Run, isWrittenAfterStart } from '../bookkeeping/runs.js';
+import type { Run } from '../bookkeeping/runs.js';
 import type { StreamSettings } from '../config/types.js';
 import type { NewerRows } from '../merge/overlap.js';
 import type { Database, Transaction } from '../postgres/database.js';
@@ -9,7 +10,7 @@ import { type Sql, sql } from '../postgres/sql.js';
 import type { Batch } from '../rows/batch.js';
 import type { RowEncoder } from '../rows/row-encoder.js';
 import type { Declaration } from '../schema/declaration.js';
-import type { Table } from '../tables/table.js';
+import { isOnCitus } from '../tables/distribution.js';
 import { dropHold } from './holds.js';
 import { KeyMatching } from './keyed/key-matching.js';
 import { ValueMatching } from './keyless/value-matching.js';
@@ -49,9 +50,6 @@ const NONE_MISSING: MissingRows = {
   cleanUp: [],
 };
 
-/** Whether a row's transaction shows that it is newer than the run. On PGlite, a run begins only after the other's end. */
-const datesRows = (db: Database, table: Table) => !db.embedded && !table.isDistributed && !table.isReference;
-
 /** Takes one extract of a stream from its first record to its deletes, in case it is a full refresh. */
 export class Refresh {
   readonly extract: Extract;
@@ -61,7 +59,6 @@ export class Refresh {
   #open: RefreshedTable;
   #hold: Hold | undefined;
   #inserted = 0;
-  #grewAt: number | undefined;
   /** Set once the extract is judged. */
   #unapplied: RefreshMemory['unapplied'] | undefined;
   /** The memory as it was last committed. */
@@ -79,12 +76,11 @@ export class Refresh {
     this.start = start;
     this.#open = open;
     this.#hold = start.hold;
-    this.#grewAt = start.memory.grewAt;
     this.#saved = JSON.stringify(start.memory);
     this.extract = new Extract(watch, settings, declaration, start, key);
     this.byKey = new KeyMatching(db, this.extract, () => this.#hold);
     const hold = { get: () => this.#hold, forget: () => (this.#hold = undefined) };
-    const isNewer = open.newer && datesRows(db, table) ? isWrittenAfterStart(db, run, 'stored') : sql`false`;
+    const isNewer = open.newer?.includesKeyless(table, 'stored') ?? sql`false`;
     this.byValue = new ValueMatching(db, this.extract, hold, isNewer);
   }
 
@@ -114,9 +110,7 @@ export class Refresh {
   }
 
   /** A statement for the transaction that writes a batch, in case the run goes no further. Then call `committed`. */
-  afterRows(batch: Batch, inserted: number, returned: number): { statement: Sql; committed: () => void } {
-    // A load that waits for the embedded database gets a note of each key instead.
-    if (inserted + returned > 0 && !this.db.folderLock?.isAwaited()) this.#grewAt = this.run.now();
+  afterRows(batch: Batch, inserted: number): { statement: Sql; committed: () => void } {
     const memory = this.#memory(this.extract.learnt(), inserted);
     return {
       statement: saveMemory(this.db, this.#open.table.id, memory),
@@ -176,8 +170,7 @@ export class Refresh {
   /** Leaves nothing behind, however the run ended, and remembers how far it got. Says how many rows it added. */
   async close(): Promise<number> {
     const { db, byValue } = this;
-    const { metadata } = this.#open.encoder;
-    const readded = byValue.isMatching ? await byValue.addMatchedRecords(db, metadata.columns, true) : 0;
+    const readded = byValue.isMatching ? await db.transaction((tx) => this.#addMatchedRecords(tx, true)) : 0;
     this.#inserted += readded;
     await this.saveLearnt();
     this.#unapplied ??= byValue.unapplied(this.#inserted);
@@ -201,7 +194,14 @@ export class Refresh {
   #memory(learnt: RefreshMemory, more: number): RefreshMemory {
     const inserted = this.#inserted + more;
     const unapplied = this.#unapplied ?? this.byValue.unapplied(inserted);
-    return { ...learnt, rows: this.start.memory.rows + inserted, unapplied, grewAt: this.#grewAt };
+    return { ...learnt, rows: this.start.memory.rows + inserted, unapplied };
+  }
+
+  async #addMatchedRecords(tx: Transaction, wasCut: boolean): Promise<number> {
+    const { table, encoder } = this.#open;
+    const added = await this.byValue.addMatchedRecords(tx, encoder.metadata.columns, wasCut);
+    if (added > 0) await tx.together([noteRowsWritten(tx, table.id, this.run.number)]);
+    return added;
   }
 
   async #settle(
@@ -214,13 +214,12 @@ export class Refresh {
     const { extract, run, settings, start } = this;
     const { table } = judged;
     const skipped = async (outcome: Outcome, statements: Sql[] = []): Promise<Settled> => {
-      const { columns } = this.#open.encoder.metadata;
       const mayBeEvents = outcome.kind === 'partial' || extract.mayBeIncremental;
-      const readded = mayBeEvents ? await this.byValue.addMatchedRecords(tx, columns, wasCut) : 0;
+      const readded = mayBeEvents ? await this.#addMatchedRecords(tx, wasCut) : 0;
       return { outcome, hold: this.#hold, statements, readded };
     };
     if (verdict.kind === 'broken' || verdict.kind === 'partial') return skipped(verdict);
-    if (table.appended && judged.newer && !start.empty && !datesRows(tx, table)) {
+    if (table.appended && judged.newer && !start.empty && isOnCitus(table)) {
       return skipped({ kind: 'broken', why: 'overlapped' });
     }
     const missing = start.empty ? NONE_MISSING : await this.#matching.findMissing(tx, judged, written);
@@ -228,9 +227,6 @@ export class Refresh {
 
     const { count, lost } = missing;
     if (extract.lacksTooMany(count, missing.live)) return skipped({ kind: 'partial', why: 'no-sign' }, missing.cleanUp);
-    if (count > 0 && run.overtakenIn?.has(table.id)) {
-      return skipped({ kind: 'broken', why: 'overtaken' }, missing.cleanUp);
-    }
     const restsOnOrder = verdict.kind === 'finished' && verdict.proof === 'rising-keys';
     const anyAboveLastKey = restsOnOrder && count > 0 && (await missing.anyAbove(extract.keys));
     const guard = extract.guardTerms(missing.live);

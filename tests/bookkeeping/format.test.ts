@@ -33,7 +33,7 @@ test('the tables of the bookkeeping, and the documents in them', async () => {
     SELECT relname || '.' || attname || ' ' || format_type(atttypid, atttypmod)
       || CASE WHEN attnotnull THEN ' NOT NULL' ELSE '' END
     FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
-    WHERE relkind IN ('r', 'v') AND attnum > 0
+    WHERE relkind IN ('r', 'v') AND attnum > 0 AND NOT attisdropped
       AND relnamespace IN ('${target.metadataSchema}'::regnamespace, '${target.schema}'::regnamespace)
     ORDER BY relname, attnum`);
   const indexes = await target.sql(`
@@ -41,11 +41,11 @@ test('the tables of the bookkeeping, and the documents in them', async () => {
     WHERE schemaname = '${target.metadataSchema}' ORDER BY indexname`);
   const [{ columns: declared, history, refresh }] = await target.rows('tables');
 
-  expect(await target.rows('format', 'version')).toStrictEqual([{ version: 3 }]);
+  expect(await target.rows('format', 'version')).toStrictEqual([{ version: 4 }]);
   expect(columns.flat()).toMatchSnapshot('columns');
   expect(indexes.flat()).toMatchSnapshot('indexes');
   expect({ declared, history, refresh }).toMatchSnapshot(
-    { refresh: { grewAt: expect.any(Number), lastSync: expect.any(Number), salt: expect.any(String) } },
+    { refresh: { lastSync: expect.any(Number), salt: expect.any(String) } },
     'table',
   );
   expect(await target.rows('holds', 'run')).toMatchSnapshot('hold');

@@ -22,14 +22,20 @@ test('a newer format is refused by loads and commands, and nothing is written', 
   expect(await target.sql('SELECT run, version FROM runs, format')).toStrictEqual([['1', String(FORMAT + 1)]]);
 });
 
-test('format 2 is upgraded, and its tables load on', async () => {
+const BACK_TO_3 = [
+  'ALTER TABLE recent_writes DROP COLUMN key_hashes, ADD COLUMN key_hash bigint DEFAULT 1',
+  'DROP INDEX recent_writes_table_id_written_at_idx',
+  'CREATE INDEX ON recent_writes (table_id, key_hash)',
+];
+const BACK_TO_2 = [...BACK_TO_3, 'ALTER TABLE tables DROP COLUMN formulas', 'DROP INDEX tables_history_idx'];
+
+test.each([
+  [2, BACK_TO_2],
+  [3, BACK_TO_3],
+])('format %i is upgraded, and its tables load on', async (format, stepsBack) => {
   const target = freshTarget();
   await target.load(users.records([{ id: 1 }]));
-  await target.sql(
-    'ALTER TABLE tables DROP COLUMN formulas',
-    'DROP INDEX tables_history_idx',
-    'UPDATE format SET version = 2',
-  );
+  await target.sql(...stepsBack, `UPDATE format SET version = ${format}`);
 
   await target.load(users.records([{ id: 2 }]));
   expect(await target.rows('users')).toStrictEqual([1, 2].map((id) => ({ id, _sdc_deleted_at: null })));

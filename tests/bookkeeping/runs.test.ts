@@ -79,6 +79,7 @@ describe('what is kept for a table', () => {
         await target.load(scores.records(extract(hour).slice(0, 2), 1000 + hour));
         await target.load(scores.refresh(hour, extract(hour)));
       }
+      await target.sql(`UPDATE recent_writes SET written_at = written_at - interval '2 days'`);
       const { streams } = await target.load(scores.records(extract(last).slice(0, 5)), { fullRefresh: true });
       expect(streams[0]).toMatchObject({ refresh: 'held', rejected: 1 });
       return sizes(target);

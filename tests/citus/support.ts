@@ -72,14 +72,9 @@ const FETCHES_ONE_ROW = [
   /^SELECT record_send\S+ AS record FROM \(SELECT \* FROM \S+ ORDER BY c0 DESC LIMIT 1\) AS greatest$/,
 ];
 
-/** The workers are told whether another load is connected, and only then send the hashes of the keys that they wrote. */
-const ASKS_FOR_OTHER_LOADS =
-  /^Insert on recent_writes.*?Distributed Subplan \S+\s+-> +Seq Scan on format(?=.*One-Time)/s;
-
-/** Whether a plan has rows pass through the coordinator, in a load that runs alone. */
+/** Whether a plan has rows pass through the coordinator. */
 export const pullsRows = ({ statement, plan }) =>
-  /Distributed Subplan|pull to coordinator/.test(plan.replace(ASKS_FOR_OTHER_LOADS, '')) &&
-  !FETCHES_ONE_ROW.some((pattern) => pattern.test(statement));
+  /Distributed Subplan|pull to coordinator/.test(plan) && !FETCHES_ONE_ROW.some((pattern) => pattern.test(statement));
 
 /** As a user would. `rest` is the arguments after the table. */
 export const distributeByHand = (target, table = 'users', rest = `'id'`) =>

@@ -65,26 +65,94 @@ serverTest.each([
   expect(await live(target)).toEqual(['1 paid', '2 sent', '4 open']);
 });
 
-(hasServer ? test.skip : test)('it deletes nothing if that sync added rows before it waited, and after', async () => {
+/** Does `meanwhile` between the start of a load's command and its connection. */
+async function lateLoad(target, messages, meanwhile, options) {
+  const startedAt = performance.now();
+  await meanwhile();
+  return target.load(messages, { startedAt, ...options });
+}
+
+const rowsOf = (...ids) => ids.map((id) => ({ id, status: 'open' }));
+const events = stream('orders', { id: integer, status: text }, { key: [] });
+
+describe('what a sync wrote after a refresh started, and before it connected', () => {
+  test.each([
+    ['stamps', {}],
+    ['removes', { hard_delete: true }],
+    ['has history', { load_method: 'scd2' }],
+  ])('stays as it is in a table that %s', async (_, settings) => {
+    const target = freshTarget(settings);
+    await target.load(orders.refresh(1, [order(1), order(2), order(3), order(4)]));
+    const older = [order(1), order(2), order(3, 'sent')];
+    const { streams } = await lateLoad(target, orders.refresh(2, older), () =>
+      target.load(hourly([order(1, 'paid'), gone(2), order(5)])),
+    );
+    expect(await live(target)).toEqual(['1 paid', '3 sent', '5 open']);
+    expect(streams).toMatchObject([{ refresh: 'applied', updated: 1, unchanged: 2, deleted: 1 }]);
+  });
+
+  test('stays as it is although other jobs have come and gone', async () => {
+    const target = freshTarget();
+    await target.load(orders.refresh(1, [order(1), order(2)]));
+    await lateLoad(target, orders.refresh(2, [order(1)]), async () => {
+      await target.load(hourly([order(1, 'paid')]));
+      await target.load(hourly([order(3)]));
+      await target.load(stream('others', { id: integer }).records([{ id: 1 }]));
+    });
+    expect(await live(target)).toEqual(['1 paid', '3 open']);
+  });
+
+  test('stays as it is once the key has gained a column', async () => {
+    const columns = { id: integer, shop: integer, status: text };
+    const [narrow, wide] = [['id'], ['id', 'shop']].map((key) => stream('orders', columns, { key }));
+    const inShop = (id, status = 'open') => ({ id, shop: 1, status });
+    const target = freshTarget();
+    await target.load(narrow.refresh(1, [inShop(1), inShop(2), inShop(3)]));
+    await lateLoad(target, wide.refresh(2, [inShop(1), inShop(2, 'sent')]), () =>
+      target.load(hourly([inShop(1, 'paid'), inShop(4)], narrow)),
+    );
+    expect(await live(target)).toEqual(['1 paid', '2 sent', '4 open']);
+  });
+
+  test('is spared in a table with no key', async () => {
+    const target = freshTarget();
+    await target.load(events.refresh(1, rowsOf(1, 2, 3)));
+    await target.load(hourly(rowsOf(5), events));
+    const { streams } = await lateLoad(target, events.refresh(2, rowsOf(1)), async () => {
+      await target.load(hourly(rowsOf(1, 3), events));
+      await target.load(hourly(rowsOf(4), events));
+    });
+    expect(streams).toMatchObject([{ refresh: 'applied', deleted: 3 }]);
+    expect(await live(target)).toEqual(['1 open', '1 open', '3 open', '4 open']);
+  });
+
+  test('is spared if it matched a row at first, and was added at the end of its stream', async () => {
+    const target = freshTarget({ load_method: 'overwrite' });
+    await target.load([...events.records(rowsOf(1, 2)), state({})]);
+    const endsOnPosition = state({ bookmarks: { orders: { since: 5 } } });
+    await lateLoad(target, events.refresh(2, rowsOf(1)), () =>
+      target.load([...events.records(rowsOf(2)), endsOnPosition]),
+    );
+    expect(await live(target)).toEqual(['1 open', '2 open']);
+  });
+});
+
+test('a refresh does not take a note from a clock that was ahead for a newer write', async () => {
   const target = freshTarget();
   await target.load(orders.refresh(1, [order(1), order(2)]));
-  let daily, wrote;
-  const written = new Promise((resolve) => (wrote = resolve));
-  async function* sync() {
-    const tapStartedAt = performance.now();
-    yield toText([...hourly([order(3)]), state({ done: true })]);
-    await written;
-    await new Promise((resolve) => {
-      const log = { info: (_, message) => message.startsWith('Waiting') && resolve(), warn: () => undefined };
-      daily = target.load(orders.refresh(2, [order(1), order(2)]), { log, tapStartedAt });
-    });
-    yield toText([orders.record(order(4))]);
-  }
+  await target.sql(`UPDATE recent_writes SET written_at = written_at + interval '1 hour'`);
+  await target.load(orders.refresh(2, [order(1, 'sent')]));
+  expect(await live(target)).toEqual(['1 sent']);
+});
 
-  await target.load(sync(), { onState: (value) => value.includes('done') && wrote() });
-
-  expect((await daily).streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
-  expect(await live(target)).toEqual(['1 open', '2 open', '3 open', '4 open']);
+test('a load that took over a day to connect is refused, since the notes of that time may be gone', async () => {
+  const target = freshTarget();
+  await target.load(orders.refresh(1, [order(1), order(2)]));
+  const startedAt = performance.now() - 25 * 60 * 60 * 1000;
+  await expect(target.load(orders.refresh(2, [order(1, 'sent')]), { startedAt })).rejects.toThrow(
+    'This load took over 24 hours to connect, and could undo what other jobs wrote meanwhile. Run it again.',
+  );
+  expect(await live(target)).toEqual(['1 open', '2 open']);
 });
 
 /** As `slowLoad`, but `meanwhile` comes before the load is connected, as when a pooler has no free connection. */
@@ -102,19 +170,18 @@ async function queuedLoad(target, messages, meanwhile) {
   return target.load(messages, { settings: { database_url: url.href } }).finally(() => pooler.close());
 }
 
-serverTest('a refresh deletes nothing if a sync wrote its table while it waited to connect', async () => {
+serverTest('a refresh undoes nothing that a sync wrote while it waited to connect', async () => {
   const target = freshTarget();
   await target.load(orders.refresh(1, [order(1), order(2), order(3)]));
-  const sync = (rows) => () => target.load(hourly(rows));
-  const overtaken = await queuedLoad(target, orders.refresh(2, [order(1), order(2, 'sent')]), sync([order(4)]));
-  expect(overtaken.streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
-  expect(await live(target)).toEqual(['1 open', '2 sent', '3 open', '4 open']);
+  const older = [order(1), order(2, 'sent')];
+  await queuedLoad(target, orders.refresh(2, older), () => target.load(hourly([order(1, 'paid'), order(4)])));
+  expect(await live(target)).toEqual(['1 paid', '2 sent', '4 open']);
 
-  await queuedLoad(target, orders.refresh(3, [order(1), order(2, 'sent'), order(4)]), sync([order(4)]));
-  expect(await live(target)).toEqual(['1 open', '2 sent', '4 open']);
+  await target.load(orders.refresh(3, older));
+  expect(await live(target)).toEqual(['1 open', '2 sent']);
 });
 
-serverTest('a refresh deletes nothing if that sync is still running when it connects', async () => {
+serverTest('a refresh spares the rows of a sync that is still running when it connects', async () => {
   const target = freshTarget();
   await target.load(orders.refresh(1, [order(1), order(2)]));
   let sync, wrote;
@@ -124,14 +191,14 @@ serverTest('a refresh deletes nothing if that sync is still running when it conn
     while ((await target.sql('SELECT FROM runs WHERE run = 3')).length === 0);
   }
 
-  const { streams } = await queuedLoad(target, orders.refresh(2, [order(1), order(2)]), () => {
+  const { streams } = await queuedLoad(target, orders.refresh(2, [order(1)]), () => {
     sync = target.load(untilAwaited(), { onState: (value) => value.includes('done') && wrote() });
     return written;
   });
   await sync;
 
-  expect(streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
-  expect(await live(target)).toEqual(['1 open', '2 open', '4 open']);
+  expect(streams).toMatchObject([{ refresh: 'applied', deleted: 1 }]);
+  expect(await live(target)).toEqual(['1 open', '4 open']);
 });
 
 /** Starts a load, and does `meanwhile` while that waits for its run number. */
@@ -146,13 +213,13 @@ async function slowStart(target, input, meanwhile) {
   return loading;
 }
 
-serverTest('a refresh deletes nothing if it and the sync that overtook it were slow to start', async () => {
+serverTest('a refresh spares the rows of a sync that overtook it while both were slow to start', async () => {
   const target = freshTarget();
   await target.load(orders.refresh(1, [order(1), order(2)]));
   let daily;
   async function* input() {
     await new Promise((resolve) => {
-      daily = slowStart(target, orders.refresh(2, [order(1), order(2)]), () => (resolve(), sync));
+      daily = slowStart(target, orders.refresh(2, [order(1)]), () => (resolve(), sync));
     });
     yield toText(hourly([order(4)]));
   }
@@ -160,8 +227,8 @@ serverTest('a refresh deletes nothing if it and the sync that overtook it were s
   const sync = slowStart(target, input(), () => sleep(300));
   await sync;
 
-  expect((await daily).streams).toMatchObject([{ refresh: 'broken', why: 'overtaken' }]);
-  expect(await live(target)).toEqual(['1 open', '2 open', '4 open']);
+  expect((await daily).streams).toMatchObject([{ refresh: 'applied', deleted: 1 }]);
+  expect(await live(target)).toEqual(['1 open', '4 open']);
 });
 
 test('a version that Postgres cannot read as JSON text stops no later load', async () => {
@@ -212,28 +279,55 @@ serverTest('an incremental sync leaves no row alone, or its bookmark would pass 
 });
 
 serverTest('with no key, a refresh spares the rows that another job added, and does its own work', async () => {
-  const events = stream('orders', { id: integer, status: text }, { key: [] });
   const target = freshTarget();
-  const rows = (...ids) => ids.map((id) => ({ id, status: 'open' }));
-  await target.load(events.refresh(1, rows(1, 2, 3)));
-  const { streams } = await slowLoad(target, events.refresh(2, rows(1)), () =>
-    target.load(hourly(rows(1, 3, 4), events)),
+  await target.load(events.refresh(1, rowsOf(1, 2, 3)));
+  const { streams } = await slowLoad(target, events.refresh(2, rowsOf(1)), () =>
+    target.load(hourly(rowsOf(1, 3, 4), events)),
   );
   expect(streams).toMatchObject([{ refresh: 'applied', deleted: 2 }]);
   expect(await live(target)).toEqual(['1 open', '1 open', '3 open', '4 open']);
 });
 
-serverTest('keys are noted only while another load is connected, and an erasure removes its own', async () => {
-  const target = freshTarget();
-  const noted = () => target.sql('SELECT count(key_hash), count(*) FROM recent_writes');
-  await target.load(orders.records([order(1), order(2)]));
-  expect(await noted()).toEqual([['0', '0']]);
-  await slowLoad(target, orders.refresh(1, [order(1), order(2)]), async () => {
-    await target.load(hourly([order(1, 'paid'), order(2, 'paid')]));
-    expect(await noted()).toEqual([['2', '2']]);
-    await target.printed(['erase', 'orders', '--key', 'id=2', '--yes']);
-    expect(await noted()).toEqual([['1', '1']]);
+const countNoted = async (target) =>
+  Number((await target.sql('SELECT count(*) FROM recent_writes, unnest(key_hashes)'))[0][0]);
+
+test('an erasure removes the notes of its keys, also of one whose row was removed, and no others', async () => {
+  const target = freshTarget({ hard_delete: true });
+  await target.load(orders.records([order(1)]));
+  await target.load(orders.records([order(2), order(3)]));
+  const { streams } = await lateLoad(target, orders.refresh(1, [order(1), order(2), order(3)]), async () => {
+    await target.load(hourly([order(1, 'paid'), order(2, 'paid'), gone(3)]));
+    expect(await countNoted(target)).toBe(5);
+    for (const id of [2, 3]) await target.printed(['erase', 'orders', '--key', `id=${id}`, '--yes']);
+    expect(await countNoted(target)).toBe(1);
   });
+  expect(streams).toMatchObject([{ erased: 2, unchanged: 1 }]);
   expect(await live(target)).toEqual(['1 paid']);
-  expect(await noted()).toEqual([['0', '0']]);
+});
+
+test('a note is forgotten after a day', async () => {
+  const target = freshTarget();
+  const age = (hours) => target.sql(`UPDATE recent_writes SET written_at = written_at - interval '${hours} hours'`);
+  await target.load(orders.records([order(1)]));
+  await target.load(orders.records([order(1, 'paid'), order(2)]));
+  await age(23);
+  await target.load(orders.records([order(3)]));
+  expect(await countNoted(target)).toBe(3);
+  await age(2);
+  await target.load([]);
+  expect(await countNoted(target)).toBe(1);
+});
+
+serverTest('a note outlasts its day while a load that may need it is connected', async () => {
+  const target = freshTarget();
+  for (const id of [1, 2]) await target.load(orders.records([order(id)]));
+  await slowLoad(target, [], async () => {
+    await target.sql(
+      `UPDATE runs SET started_at = started_at - interval '30 hours'`,
+      `UPDATE recent_writes SET written_at = written_at - interval '40 hours'`,
+    );
+    await target.load([]);
+    expect(await countNoted(target)).toBe(1);
+  });
+  expect(await countNoted(target)).toBe(0);
 });

@@ -79,10 +79,13 @@ twoConnections('updates of every row go over two connections, and the next refre
   const target = await loaded();
 
   const changed = await target.load(items.refresh(2, named('new')), { env, at: TUESDAY });
-  const [used, notes] = [await connectionsUsed(target), await target.sql('TABLE recent_writes')];
+  const [used, notes] = [
+    await connectionsUsed(target),
+    await target.sql('SELECT count(*) FROM recent_writes, unnest(key_hashes) WHERE run = 2'),
+  ];
   const same = await target.load(items.refresh(3, named('new')), { env });
 
-  expect([used, notes]).toEqual([2, []]);
+  expect([used, notes]).toEqual([2, [[String(ROWS)]]]);
   expect([...changed.streams, ...same.streams]).toMatchObject([{ updated: ROWS, unchanged: 0 }, { unchanged: ROWS }]);
   expect(await target.rows('items')).toEqual(live(named('new')));
 });

@@ -33,16 +33,6 @@ test('a contender waits for the holder', async () => {
   expect(await lock(30, () => first.release())).toHaveProperty('release');
 });
 
-test('the holder can tell that a contender waits', async () => {
-  const first = await lock(0);
-  const seen = [first.isAwaited()];
-  const second = await lock(30, () => {
-    seen.push(first.isAwaited());
-    first.release();
-  });
-  expect([...seen, second.isAwaited()]).toEqual([false, true, false]);
-});
-
 test('contenders hold the lock one at a time', async () => {
   const steps = [];
   const contend = async () => {

@@ -57,6 +57,7 @@ export async function loadAndReport(
       fullRefresh,
       effectiveAt,
       dryRun,
+      startedAt: 0,
       signal: stopOnSignal(),
       onStart: (current) => {
         reporter.follow((progress = current));
@@ -105,6 +106,5 @@ function openInput(path: string | undefined): Input {
 
 export async function loadStdin(command: Command, reporter: Reporter): Promise<void> {
   const input = openInput(command.opts<{ input?: string }>().input);
-  // A tap in a pipe starts when this process does.
-  await loadAndReport(command, reporter, (config, options) => load(input, config, { ...options, tapStartedAt: 0 }));
+  await loadAndReport(command, reporter, (config, options) => load(input, config, options));
 }

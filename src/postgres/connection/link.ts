@@ -1,7 +1,6 @@
 import type { Duplex } from 'node:stream';
 import pg from 'pg';
 import type { Sql } from '../sql.js';
-import type { FolderLock } from '../embedded/folder-lock.js';
 
 /** Proof that a pooler has kept us on one server connection. */
 export interface BackendGuard {
@@ -21,7 +20,6 @@ export interface Link {
   embedded?: {
     /** Says that the next query has a `COPY ... FROM STDIN`. */
     expectCopy(): void;
-    lock: FolderLock;
     close(): Promise<void>;
   };
 }

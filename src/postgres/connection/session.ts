@@ -7,7 +7,6 @@ import { intoMessages, keywordOf, textOf } from './messages.js';
 import { poolerFailure } from '../server/pooler.js';
 import type { Result, Row, TextResult } from '../results.js';
 import { sql, type Sql } from '../sql.js';
-import type { FolderLock } from '../embedded/folder-lock.js';
 
 const AS_TEXT = { getTypeParser: () => (text: string) => text };
 
@@ -24,7 +23,6 @@ const rolledBack = () =>
 /** One connection, to a server or to the embedded database. `Database` describes its calls. */
 export class Session {
   readonly embedded: boolean;
-  readonly folderLock: FolderLock | undefined;
   readonly lost: Promise<Error>;
   private announceLoss: (failure: Error) => void = () => undefined;
   /** Set once the session is of no more use. */
@@ -45,7 +43,6 @@ export class Session {
   constructor(private readonly link: Link) {
     const { client } = link;
     this.embedded = link.embedded !== undefined;
-    this.folderLock = link.embedded?.lock;
     this.lost = new Promise((resolve) => (this.announceLoss = resolve));
     client.setTypeParser(pg.types.builtins.INT8, Number);
     client.on('drain', () => this.onSettled?.());

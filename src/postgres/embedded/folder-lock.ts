@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,16 +8,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const MIN_ATTEMPTS = 3;
 const CLAIM = /^(?<machine>[0-9a-f]+)-(?<pid>\d+)-(?<started>\d*)-[0-9a-f]+$/;
 
-/** A contender that waits writes such a file at every attempt. An older one is that of a process that was killed. */
-const WAITING = '.waiting';
-const WAITING_MILLIS = 60_000;
-
 export interface FolderLock {
   release(): void;
-  /** When this process asked for it, in milliseconds. */
-  askedAt: number;
-  /** Whether another contender is waiting for it. */
-  isAwaited(): boolean;
 }
 
 interface Holder {
@@ -37,7 +29,6 @@ export async function lockFolder(
   timeoutSeconds: number,
   onWait: (holder: Holder) => void,
 ): Promise<FolderLock | Holder> {
-  const askedAt = Date.now();
   const machine = machineId();
   const claim = [machine, process.pid, processStatus(process.pid)?.started, randomBytes(6).toString('hex')].join('-');
   const release = () => {
@@ -48,20 +39,12 @@ export async function lockFolder(
   for (let attempt = 1; ; attempt++) {
     writeFileSync(join(folder, claim), '', { flag: 'wx' });
     const holder = findHolder(folder, claim, machine);
-    if (holder) release();
-    if (!holder || (attempt >= MIN_ATTEMPTS && performance.now() >= deadline)) {
-      rmSync(join(folder, claim + WAITING), { force: true });
-      return holder ?? { release, askedAt, isAwaited: () => isAwaited(folder) };
-    }
-    writeFileSync(join(folder, claim + WAITING), '');
+    if (!holder) return { release };
+    release();
+    if (attempt >= MIN_ATTEMPTS && performance.now() >= deadline) return holder;
     if (attempt === MIN_ATTEMPTS) onWait(holder);
     await sleep(10 + Math.random() * 60);
   }
-}
-
-function isAwaited(folder: string): boolean {
-  const writtenAt = (name: string) => statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  return readdirSync(folder).some((name) => name.endsWith(WAITING) && writtenAt(name) > Date.now() - WAITING_MILLIS);
 }
 
 function findHolder(folder: string, ownClaim: string, machine: string): Holder | undefined {

@@ -34,7 +34,7 @@ export async function openEmbedded(path: string, lockTimeoutSeconds: number, log
     const socket = new EmbeddedSocket(database);
     const client = new Client(socket, () => socket.destroy(), { user: 'postgres', database: 'postgres' });
     await client.connect();
-    return { client, name, embedded: { expectCopy: socket.expectCopy.bind(socket), lock, close } };
+    return { client, name, embedded: { expectCopy: socket.expectCopy.bind(socket), close } };
   } catch (error) {
     await close();
     if (error instanceof TargetError) throw error;

@@ -56,8 +56,7 @@ export type Evidence = SignsOfWhole & SignsOfEnd;
 
 export type PartialReason =
   'turned-off' | 'bookmark' | 'resumed' | 'log-based' | 'child' | 'position' | 'already-applied' | 'no-sign';
-export type BrokenReason =
-  'interrupted' | 'unknown-rows' | 'never-closed' | 'keys-lost' | 'unmatched' | 'overlapped' | 'overtaken';
+export type BrokenReason = 'interrupted' | 'unknown-rows' | 'never-closed' | 'keys-lost' | 'unmatched' | 'overlapped';
 /** Rising keys prove the end only if no missing key is above the last one sent. */
 export type Proof = 'closing-version' | 'exit-code' | 'closing-state' | 'rising-keys';
 
