@@ -17,6 +17,7 @@ const WORK = {
   versionsFromRows: { day: 'first', settings: SCD2 },
   recordLayouts: { day: 'first' },
   fingerprints: { day: 'next' },
+  skipInRuns: { day: 'next' },
   narrowSearch: { day: 'next' },
   plainUpdates: { day: 'changed' },
   headStart: { day: 'changed' },

@@ -11,6 +11,8 @@ const THRESHOLDS = {
   recordLayouts: 0,
   /** Records of a stream after which fingerprints are kept, and unchanged records skipped. */
   fingerprints: 1000,
+  /** Records of a stream after which unchanged ones that follow each other are skipped in one loop. */
+  skipInRuns: 0,
   /** Fingerprints in memory whose misses narrow the search for missing rows. */
   narrowSearch: 0,
   /** Rows in a batch of only updates, after which the next batch is tried without a plan. */

@@ -3,8 +3,7 @@ import {
   CLOSE_BRACE,
   CLOSE_BRACKET,
   COMMA,
-  JsonSyntaxError,
-  JsonTooDeep,
+  isBadJson,
   Kind,
   kindAt,
   skipColon,
@@ -94,7 +93,7 @@ function loads(text: string): Value {
     const end = skipValue(bytes, start, 0);
     if (skipSpace(bytes, end) === bytes.length - 1) return valueAt(bytes, start, end, Number);
   } catch (error) {
-    if (!(error instanceof JsonSyntaxError || error instanceof JsonTooDeep)) throw error;
+    if (!isBadJson(error)) throw error;
   }
   return fail('the text is not JSON');
 }

@@ -45,6 +45,8 @@ export class JsonSyntaxError extends Error {
 
 export class JsonTooDeep extends Error {}
 
+export const isBadJson = (error: unknown) => error instanceof JsonSyntaxError || error instanceof JsonTooDeep;
+
 export function skipSpace(bytes: Buffer, at: number): number {
   let byte = bytes[at]!;
   while (byte <= 0x20 && (byte === 0x20 || byte === 0x09 || byte === 0x0d)) byte = bytes[++at]!;

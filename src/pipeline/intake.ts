@@ -10,10 +10,14 @@ import { InvalidRecord } from '../rows/invalid-record.js';
 import type { Dropped } from '../rows/record-transform.js';
 import type { Lines } from '../singer/lines.js';
 import type { RecordMessage } from '../singer/messages.js';
+import type { MessageParser } from '../singer/parser.js';
 import type { RunContext } from './context.js';
 import type { OpenTable } from './open-table.js';
 import { PendingWork } from './pending-work.js';
 import type { StreamSummary } from './summary.js';
+
+/** A chunk of input can be of any size, and a commit may be due before its end. */
+const MAX_SKIPPED_AT_ONCE = 1000;
 
 export class Intake {
   pending: PendingWork;
@@ -40,18 +44,43 @@ export class Intake {
     this.pending = new PendingWork(open);
   }
 
-  /** Throws, having taken nothing in, if the record is not where it was guessed to be or a column must widen. */
-  add(message: RecordMessage, lines: Lines): void {
+  /**
+   * Says whether the record was skipped. Throws, having taken nothing in, if the record is not where it was guessed to
+   * be or a column must widen.
+   */
+  add(message: RecordMessage, lines: Lines): boolean {
     const { transforms, fingerprints } = this.open;
     let dropped = transforms.begin(message, lines);
     if (!dropped) {
       fingerprints.look(transforms.record.message);
-      const skipped = fingerprints.isLoaded && this.#skip();
-      dropped = skipped ? undefined : transforms.finish();
-      if (!skipped && !dropped && !this.#encodeByLayout()) this.#encode();
+      if (fingerprints.isLoaded && this.#skip()) return true;
+      dropped = transforms.finish();
+      if (!dropped && !this.#encodeByLayout()) this.#encode();
     }
     if (dropped) this.#drop(dropped);
     else this.summary.records++;
+    return false;
+  }
+
+  /**
+   * Call it when `add` has skipped a record. Skips the unchanged records that follow it in the same stream and version,
+   * which need no routing, and leaves the first other line to be read again.
+   */
+  skipFollowing(parser: MessageParser): void {
+    const { encoder, fingerprints, transforms } = this.open;
+    if (transforms.seesEveryRecord || this.summary.records < this.context.shortcuts.skipInRuns) return;
+    const { stream, activateVersion } = transforms.record.message;
+    const keys = this.#skippedKeys;
+    for (let left = MAX_SKIPPED_AT_ONCE; left > 0 && parser.lines.next(); left--) {
+      const record = parser.guessRecord();
+      if (record?.stream === stream && record.activateVersion === activateVersion) {
+        const start = keys.buffer.length;
+        fingerprints.look(record);
+        if (this.#skipIfKnown(encoder.tryWriteKey(record, keys.buffer), keys, start)) continue;
+      }
+      parser.lines.putBack();
+      return;
+    }
   }
 
   /** Hands over what was taken in; undefined if that is nothing. */
@@ -79,20 +108,29 @@ export class Intake {
 
   /** A record that is, byte for byte, the one that wrote its row is read no further than its key. */
   #skip(): boolean {
-    const { encoder, fingerprints, transforms } = this.open;
-    const { values, key } = encoder;
-    const { record } = transforms;
-    const setsAside = fingerprints.narrowsSearch && this.settings.refreshScope.length === 0;
-    const keys = setsAside ? this.pending.skippedKeys : this.pending.keys;
+    const { values, key } = this.open.encoder;
+    const { record } = this.open.transforms;
+    const keys = this.#skippedKeys;
     const start = keys.buffer.length;
     if (record.isUnread) values.readFirst(record.message.bytes, record.message.start, key.columns.length);
-    const keyHash = key.tryWriteRow(values, keys.buffer);
+    return this.#skipIfKnown(key.tryWriteRow(values, keys.buffer), keys, start);
+  }
+
+  get #skippedKeys(): SentKeys {
+    const setsAside = this.open.fingerprints.narrowsSearch && this.settings.refreshScope.length === 0;
+    return setsAside ? this.pending.skippedKeys : this.pending.keys;
+  }
+
+  /** For the record that the fingerprints last looked at, whose key was just added to `keys` at `start`. */
+  #skipIfKnown(keyHash: number | undefined, keys: SentKeys, start: number): boolean {
+    const { encoder, fingerprints } = this.open;
     if (keyHash === undefined || !encoder.admitsKey() || !fingerprints.isUnchanged(keyHash)) {
       keys.buffer.length = start;
       return false;
     }
     this.#noteRecord();
     this.#keepKey(keys, keyHash, start);
+    this.summary.records++;
     this.summary.unchanged++;
     return true;
   }

@@ -1,7 +1,7 @@
 import type { RunStates } from '../refresh/proof/run-states.js';
 import { StreamWatch } from '../refresh/proof/stream-watch.js';
 import { BatchFiles } from '../singer/batch-files.js';
-import { JsonSyntaxError, JsonTooDeep, Kind, kindAt, skipValue } from '../json/scan.js';
+import { Kind, isBadJson, kindAt, skipValue } from '../json/scan.js';
 import { Lines } from '../singer/lines.js';
 import type { BatchMessage, Message, RecordMessage, SchemaMessage, StateMessage } from '../singer/messages.js';
 import { MessageParser, bareRecord } from '../singer/parser.js';
@@ -23,8 +23,6 @@ const EMPTY_STATE = /^(null|\{\s*\}|\[\s*\]|"")$/;
 
 /** Undefined when there is nothing to wait for, which spares nearly every record a turn of the event loop. */
 type Pause = Promise<void> | undefined;
-
-const isBadJson = (error: unknown) => error instanceof JsonSyntaxError || error instanceof JsonTooDeep;
 
 /** Whether a record is where it was guessed to be. */
 function isOneObject({ bytes, start, end }: RecordMessage): boolean {
@@ -156,8 +154,9 @@ export class Router {
     if (stream.isReleased || stream.isEndedBy(record.activateVersion)) return this.#goOn(route, record, lines);
     const { intake } = stream;
     const before = intake.pending.bytes;
+    let wasSkipped: boolean;
     try {
-      intake.add(record, lines);
+      wasSkipped = intake.add(record, lines);
     } catch (error) {
       if (error instanceof NeedsWidening) return this.#widenFor(route, error, record, lines);
       if (!record.checked && isBadJson(error)) return this.#route(this.#parser.parseInFull());
@@ -165,7 +164,16 @@ export class Router {
     }
     committer.noteRecord(stream, intake.pending.bytes - before);
     if (stream.countRecord(record.end - record.start)) return this.#loadFingerprints(stream);
+    if (wasSkipped && lines === this.#lines) this.#skipFollowing(route.source, stream);
     return this.#commitIfDue(stream);
+  }
+
+  #skipFollowing(source: string, stream: StreamLoad): void {
+    if (this.routes.from(source).length > 1) return;
+    const { pending } = stream.intake;
+    const before = pending.bytes;
+    stream.intake.skipFollowing(this.#parser);
+    this.committer.noteRecord(stream, pending.bytes - before);
   }
 
   #commitIfDue({ intake }: StreamLoad): Pause {

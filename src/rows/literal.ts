@@ -1,16 +1,7 @@
 import { UsageError } from '../common/errors.js';
 import { CopyBuffer } from '../postgres/copy-buffer.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import {
-  CLOSE_BRACKET,
-  COMMA,
-  JsonSyntaxError,
-  JsonTooDeep,
-  Kind,
-  kindAt,
-  skipSpace,
-  skipValue,
-} from '../json/scan.js';
+import { CLOSE_BRACKET, COMMA, isBadJson, Kind, kindAt, skipSpace, skipValue } from '../json/scan.js';
 import { storableJson } from '../json/text.js';
 import { Misfit } from '../codecs/codec.js';
 import { Decimal } from '../codecs/decimal.js';
@@ -35,7 +26,7 @@ function isJson(text: string): boolean {
   try {
     return skipSpace(bytes, skipValue(bytes, 0, 0)) === bytes.length - 1;
   } catch (error) {
-    if (error instanceof JsonSyntaxError || error instanceof JsonTooDeep) return false;
+    if (isBadJson(error)) return false;
     throw error;
   }
 }

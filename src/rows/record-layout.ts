@@ -1,6 +1,6 @@
 import { viewOf } from '../common/byte-views.js';
 import { CopyBuffer } from '../postgres/copy-buffer.js';
-import { JsonSyntaxError, JsonTooDeep } from '../json/scan.js';
+import { isBadJson } from '../json/scan.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { KnownBytes } from '../json/known-bytes.js';
 import { SLACK_BYTES, type Shortcut } from '../codecs/shortcuts.js';
@@ -76,10 +76,24 @@ export class RecordLayout {
       return this.#inOrder ? this.#writeInOrder(record, out) : this.#writeReordered(record, out);
     } catch (error) {
       // The full reading reports the error, since the record may have another problem that comes first.
-      if (error instanceof InvalidRecord || error instanceof JsonSyntaxError || error instanceof JsonTooDeep)
-        return false;
+      if (error instanceof InvalidRecord || isBadJson(error)) return false;
       throw error;
     }
+  }
+
+  /** Adds the fields of the first `count` columns. False unless the record starts with them, in their commonest spelling. */
+  writeFirst({ bytes, start, end }: RecordMessage, count: number, out: CopyBuffer): boolean {
+    const view = viewOf(bytes);
+    const limit = Math.min(end, bytes.length - 4);
+    let at = start;
+    for (let position = 0; position < count; position++) {
+      const { gap, index, shortcut } = this.steps[position]!;
+      if (index !== position || !shortcut || at + gap.length >= end || !gap.isIn(view, at)) return false;
+      out.reserve(end - at + SLACK_BYTES);
+      at = shortcut(out, view, at + gap.length, limit);
+      if (at === 0) return false;
+    }
+    return true;
   }
 
   #writeInOrder(record: RecordMessage, out: CopyBuffer): boolean {

@@ -125,6 +125,10 @@ export class TransformStage {
     this.#late = transforms.slice(early);
   }
 
+  get seesEveryRecord(): boolean {
+    return this.#early.length > 0;
+  }
+
   /** Moves to the next record, and applies the transforms that see every record. Until `finish`, read only its key. */
   begin(message: RecordMessage, lines: Lines): Dropped | undefined {
     this.record.moveTo(message, lines);

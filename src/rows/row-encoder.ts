@@ -1,6 +1,6 @@
 import type { StreamSettings } from '../config/types.js';
 import type { CopyBuffer } from '../postgres/copy-buffer.js';
-import { Kind } from '../json/scan.js';
+import { Kind, isBadJson } from '../json/scan.js';
 import { approximateValue } from '../json/text.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { type BatchRow, FIELDS_OFFSET, type Origin } from './batch.js';
@@ -104,6 +104,23 @@ export class RowEncoder {
   admitsKey(): boolean {
     for (const watch of this.#mixedKeys) if (!watch.admits(this.values)) return false;
     return true;
+  }
+
+  /** As `KeyEncoder.tryWriteRow`, for a record that nothing has read. Undefined also if it is not JSON as far as its key. */
+  tryWriteKey(record: RecordMessage, out: CopyBuffer): number | undefined {
+    const { key, values } = this;
+    const { length } = key.columns;
+    const start = out.length;
+    out.startRow(length);
+    if (this.#trial.layout?.writeFirst(record, length, out)) return key.hash(out, start + FIELDS_OFFSET);
+    out.length = start;
+    try {
+      values.readFirst(record.bytes, record.start, length);
+    } catch (error) {
+      if (isBadJson(error)) return undefined;
+      throw error;
+    }
+    return key.tryWriteRow(values, out);
   }
 
   /**

@@ -20,6 +20,7 @@ export class Lines {
   #partial: Buffer[] = [];
   #partialBytes = 0;
   #allUtf8 = true;
+  #isPutBack = false;
 
   /** `file` is for messages, when the lines are not the main input. */
   constructor(readonly file?: string) {}
@@ -46,6 +47,10 @@ export class Lines {
 
   /** Moves to the next line that is not blank. */
   next(): boolean {
+    if (this.#isPutBack) {
+      this.#isPutBack = false;
+      return true;
+    }
     do {
       while (this.end + 1 >= this.bytes.length) {
         const block = this.#blocks.shift();
@@ -60,6 +65,11 @@ export class Lines {
       this.#takeLine();
     } while (this.start === this.end);
     return true;
+  }
+
+  /** Makes `next` stay on the current line, once. */
+  putBack(): void {
+    this.#isPutBack = true;
   }
 
   /** Gives the input after the current line, and copies what it needs, so that its chunk can be used again. */

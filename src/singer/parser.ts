@@ -35,11 +35,16 @@ export class MessageParser {
   constructor(readonly lines: Lines) {}
 
   parse(): Message {
+    return this.guessRecord() ?? this.#stateFrame?.match(this.lines) ?? this.parseInFull();
+  }
+
+  /** The line's record, if the bytes around it are those of a recent RECORD. It is not `checked`. */
+  guessRecord(): RecordMessage | undefined {
     for (const frame of this.#frames) {
       const record = frame.match(this.lines);
       if (record) return record;
     }
-    return this.#stateFrame?.match(this.lines) ?? this.parseInFull();
+    return undefined;
   }
 
   parseInFull(): Message {

@@ -1,4 +1,4 @@
-import { JsonSyntaxError, JsonTooDeep, OPEN_BRACE, skipValue } from '../json/scan.js';
+import { OPEN_BRACE, isBadJson, skipValue } from '../json/scan.js';
 import type { Lines } from './lines.js';
 import type { StateMessage } from './messages.js';
 import { KnownBytes } from '../json/known-bytes.js';
@@ -23,7 +23,7 @@ export class StateFrame {
     try {
       if (skipValue(bytes, start, -1) !== end) return undefined;
     } catch (error) {
-      if (error instanceof JsonSyntaxError || error instanceof JsonTooDeep) return undefined;
+      if (isBadJson(error)) return undefined;
       throw error;
     }
     return { type: 'STATE', value: bytes.toString('utf8', start, end) };

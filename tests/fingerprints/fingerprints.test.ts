@@ -481,3 +481,52 @@ describe('on a server of its own', () => {
     expect(await load([ann, bob])).toMatchObject({ skipped: true });
   });
 });
+
+describe('the line after a skipped record', () => {
+  const filler = FILLER.map((id) => ({ id, name: 'filler' }));
+
+  test('goes to its own stream, although its record is one that the first stream would skip', async () => {
+    const admins = stream('admins', { id: integer, name: text });
+    const { target } = await loadedTable([ann]);
+    const [schema, first, second] = admins.records([bob, ann]);
+    await target.load([schema, first, ...users.records(filler), second]);
+
+    expect(await target.rows('admins')).toStrictEqual([live(ann), live(bob)]);
+  });
+
+  test('keeps its own version, so that a record of a finished refresh holds no deletes', async () => {
+    const { target, stored } = await loadedTable([ann, bob]);
+    const mixed = [users.activate(3), ...filler.map((row) => users.record(row, 3)), users.record(ann, 2)];
+    const { streams } = await target.load([...users.refresh(2, [...filler, ann, bob]), ...mixed]);
+
+    expect(streams).toMatchObject([{ held: 0, deleted: 0 }]);
+    expect(await stored()).toStrictEqual([live(ann), live(bob)]);
+  });
+
+  test('reaches every copy of its stream', async () => {
+    const { target, load } = await loadedTable([ann]);
+    await load([ann], { settings: { stream_maps: { copies: { __source__: 'users' } } } });
+
+    expect(await target.rows('copies')).toStrictEqual([ann, ...filler].map(live));
+  });
+
+  test.each([
+    ['a key that is not first', ['{"name":"Ann","id":1}', '{"name":"Bob","id":2}']],
+    ['keys in unusual spellings', ['{"id":1.0,"name":"Ann"}', '{ "id" : 2e0, "name":"Bob"}']],
+    ['a member after the record', ['{"id":1,"name":"Ann"},"other":{}', '{"id":2,"name":"Bob"}']],
+  ])('leaves its row live if it has %s', async (_, rows) => {
+    const { load, stored } = await loadedTable(rows);
+
+    expect(await load(rows, { version: 2 })).toMatchObject({ skipped: true, unchanged: 1102, deleted: 0 });
+    expect(await stored()).toStrictEqual([live(ann), live(bob)]);
+  });
+
+  test.each(['{"id":,"name":"Ann"}', '{"name" "Ann"}', '{"id":1,"name":"Ann"'])(
+    'is named if it has %s',
+    async (json) => {
+      const { load } = await loadedTable([ann]);
+
+      await expect(load([json])).rejects.toThrow(/line 1102\b.*not a JSON object/is);
+    },
+  );
+});
