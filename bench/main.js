@@ -2,6 +2,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import os from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, InvalidArgumentError, Option, program } from 'commander';
+import { SHORTCUT_NAMES } from '../dist/config/shortcuts.js';
 import { startPostgres } from '../tests/support/postgres.js';
 import { chart } from './chart.js';
 import { databasesOn } from './databases.js';
@@ -94,7 +95,7 @@ program
   .option('--prepare', 'only write the inputs')
   .option('--save <file>', 'save the results as JSON, beside those of other suites that the file has')
   .addOption(new Option('--shapes <names...>', 'only these shapes').choices(Object.keys(shapes.CASES)))
-  .option('--shortcuts <names...>', 'switch off only these shortcuts')
+  .addOption(new Option('--shortcuts <names...>', 'switch off only these shortcuts').choices(SHORTCUT_NAMES))
   .option('--venvs <folders...>', 'Python virtual environments in which to look for peers', [])
   .action((names, options) => {
     if (options.prepare && !options.inputs)

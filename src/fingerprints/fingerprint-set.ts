@@ -14,6 +14,8 @@ const MIN_DIVISOR = 2 ** 17;
 const NONE = -1;
 /** Few enough bits to stay in the processor's cache. */
 const SIEVE_MASK = 2 ** 18 - 1;
+/** Likewise, for a table of slots. */
+const CACHED_SLOTS = 2 ** 18 - 1;
 
 /**
  * The fingerprints of a table's rows, in 13 bytes each. Each is bound to its key, by XOR with the key's hash.
@@ -137,7 +139,7 @@ export class FingerprintSet {
   #hasMatchedTwin(entries: Int32Array): boolean {
     const [halves, matched, added] = [this.#halves, this.#matched, this.#added];
     // Every entry is looked up, and that is quick only if it seldom meets a full slot.
-    const wanted = Math.max(entries.length * 4, Math.min(added, SIEVE_MASK));
+    const wanted = Math.max(entries.length * 4, Math.min(added, CACHED_SLOTS));
     const mask = 2 ** Math.ceil(Math.log2(wanted + 1)) - 1;
     const slots = new Int32Array(mask + 1).fill(NONE);
     for (const entry of entries) {

@@ -1,6 +1,6 @@
 // What a computed field depends on beside the record, in a form that may be stored.
 import { createHash } from 'node:crypto';
-import type { Rule } from './rules.js';
+import { type Rule, changedFields } from './rules.js';
 
 const HASH_DIGITS = 6;
 
@@ -10,16 +10,15 @@ export const shortHash = (text: string) => createHash('sha256').update(text).dig
 /** `config`, with the member that follows it as `['salt']`, `.get('salt'` or `.salt`. */
 const USE_OF_CONFIG = /\bconfig\b(?:(?:\[|\.get\()(['"])(.*?)\1[\]),]|\.(\w+))?/g;
 
-/** A hash for each computed field, but for one that is only kept. A setting that it does not read plays no part. */
-export function formulasOf({ computed }: Rule, config: Record<string, unknown>, source: string) {
-  const formulas = [...computed].flatMap(([field, expression]) => {
-    if ([field, 'self'].includes(expression.trim())) return [];
+/** A hash for each field that is changed. A setting that it does not read plays no part. */
+export function formulasOf(rule: Rule, config: Record<string, unknown>, source: string) {
+  const formulas = changedFields(rule).map(([field, expression]) => {
     const settings = [...expression.matchAll(USE_OF_CONFIG)].map(([, , quoted, dotted]) => {
       const member = quoted ?? dotted;
       return member !== undefined && Object.hasOwn(config, member) ? config[member] : config;
     });
     const usesSource = expression.includes('__original_stream_name__');
-    return [[field, shortHash(JSON.stringify([expression, settings, usesSource && source]))] as const];
+    return [field, shortHash(JSON.stringify([expression, settings, usesSource && source]))] as const;
   });
   return Object.fromEntries(formulas);
 }

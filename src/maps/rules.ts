@@ -21,6 +21,10 @@ export interface Rule {
   computed: Map<string, string>;
 }
 
+/** The computed fields and their expressions, but for those that are only kept. */
+export const changedFields = ({ computed }: Rule) =>
+  [...computed].filter(([field, expression]) => ![field, 'self'].includes(expression.trim()));
+
 interface Rules {
   rules: Rule[];
   /** False under `__else__: null`. */

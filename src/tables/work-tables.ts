@@ -57,11 +57,12 @@ export class WorkTable {
     readonly table: Leader & Pick<Table, 'id'>,
     kind: Role | SideKind,
   ) {
-    this.role = typeof kind === 'string' ? kind : kind.role;
-    this.lifetime = typeof kind === 'string' ? LIFETIMES[kind] : kind.lifetime;
+    const isOwn = typeof kind === 'string';
+    this.role = isOwn ? kind : kind.role;
+    this.lifetime = isOwn ? LIFETIMES[kind] : kind.lifetime;
     this.name = `scd_${this.role}_${table.id}`;
     // Citus cannot distribute a temporary table.
-    this.temporary = typeof kind === 'string' && db.allowsTemporaryTables && !isOnCitus(table);
+    this.temporary = isOwn && db.allowsTemporaryTables && !isOnCitus(table);
     this.#schema = db.metadataSchema;
     this.ref = this.temporary ? sql.id('pg_temp', this.name) : db.meta(this.name);
   }

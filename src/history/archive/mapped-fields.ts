@@ -1,7 +1,7 @@
 // An import runs in SQL and computes no stream map, so it must not bring in what the table's map keeps out.
 import { UsageError } from '../../common/errors.js';
 import { DELETE_MARKS } from '../../maps/mapped-schema.js';
-import type { Rule } from '../../maps/rules.js';
+import { type Rule, changedFields } from '../../maps/rules.js';
 import type { CatalogColumn } from '../../postgres/catalog.js';
 import { mayShareValues } from '../../schema/flattening.js';
 import type { Table } from '../../tables/table.js';
@@ -25,8 +25,9 @@ export function droppedByMaps(maps: Rule[], table: Table, old: OldTable): Catalo
 
 /** Throws if a map would change or filter what is to be imported. */
 export function checkUnmapped(maps: Rule[], table: Table, old: OldTable, imported: CatalogColumn[]): void {
-  for (const { name, computed, filter } of maps) {
-    const fields = [...computed].flatMap(([field, expression]) => (expression.trim() === field ? [] : field));
+  for (const map of maps) {
+    const { name, filter } = map;
+    const fields = changedFields(map).map(([field]) => field);
     const changed = imported.filter((column) => fields.some((field) => holds(table, column, field)));
     if (changed.length === 0 && filter === undefined) continue;
     const columns = changed.map((column) => column.name).join(', ');

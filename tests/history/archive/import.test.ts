@@ -196,6 +196,7 @@ describe('a stream map', () => {
   test.each([
     [{ '*': { phoneNumber: null } }, 'users', { city: 'Oslo' }],
     [{ people: { __alias__: 'users', name: 'name', __else__: null } }, 'people', {}],
+    [{ users: { name: 'self', __else__: null } }, 'users', {}],
   ])('keeps out the fields that it drops: %j', async (maps, source, added) => {
     const target = await mapped(maps, source);
     await importOld(target);
