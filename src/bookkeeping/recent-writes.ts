@@ -26,6 +26,14 @@ export const rehashKeysWritten = ({ meta }: Database, tableId: number, hashes: S
   FROM (SELECT run, written_at, unnest(key_hashes) AS former FROM notes) AS noted JOIN hashes USING (former)
   GROUP BY run, written_at`;
 
+/** For keys whose hashes are no longer known. Each note then stands for every row. */
+export const widenKeysWritten = ({ meta }: Database, tableId: number) =>
+  sql`UPDATE ${meta('recent_writes')} SET key_hashes = NULL WHERE table_id = ${tableId} AND key_hashes IS NOT NULL`;
+
+/** For a table that was dropped. */
+export const forgetWrites = ({ meta }: Database, tableId: number) =>
+  sql`DELETE FROM ${meta('recent_writes')} WHERE table_id = ${tableId}`;
+
 /** For a run that was undone. */
 export const forgetWritesOf = ({ meta }: Database, tableId: number, run: number) =>
   sql`DELETE FROM ${meta('recent_writes')} WHERE table_id = ${tableId} AND run = ${run}`;

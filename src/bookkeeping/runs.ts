@@ -19,7 +19,7 @@ export interface Run {
   loadTime: string;
   /** The database's clock, in milliseconds. */
   startedAt: number;
-  /** When its command started, by the same clock. A tap in a pipe may have read from then on. */
+  /** When its command started, by the same clock. A tap in a pipe may have read from then on. For `run` it is `startedAt`. */
   commandStartedAt: number;
 }
 
@@ -97,13 +97,23 @@ export async function startRun(db: Database, settings: Settings, command: RunCom
 }
 
 /** A note of a write is of use only to a load whose command started before it. */
-const forgetOldWrites = (db: Database, run: Run) => sql`
+const forgetOldWrites = (db: Database, run: Run, among = sql`true`) => sql`
   DELETE FROM ${db.meta('recent_writes')} WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM ${db.meta('recent_writes')}
-    WHERE written_at < (
+    WHERE ${among} AND written_at < (
       SELECT least(now(), min(started_at)) - make_interval(hours => ${HOURS_TO_CONNECT}) FROM ${db.meta('runs')}
       WHERE run <> ${run.number} AND run IN (${connectedRuns(db)}))
     FOR UPDATE SKIP LOCKED))`;
+
+/** For a load that goes on, perhaps for days, and still needs the notes of others. It costs nothing on its first day. */
+export const forgetOwnOldWrites = (db: Database, run: Run) =>
+  forgetOldWrites(
+    db,
+    run,
+    sql`
+      run = ${run.number} AND (
+        SELECT started_at < now() - make_interval(hours => ${HOURS_TO_CONNECT}) FROM ${db.meta('runs')} WHERE run = ${run.number})`,
+  );
 
 export interface RunEnding {
   exitCode: number;

@@ -119,7 +119,7 @@ function planRound(table: Table, source: Staged, options: PlanOptions) {
         LEFT JOIN ${table.ref} AS stored ON ${sameKey(table, stored, staged)}
         ${versioning?.join ?? sql.empty}
       ) AS decided
-      WHERE fingerprint IS NOT NULL OR action IS NOT NULL`,
+      WHERE action IS NOT NULL OR fingerprint IS NOT NULL OR ${slotted('decided')(table.deletedAt)} IS NOT NULL`,
   };
 }
 

@@ -4,23 +4,26 @@ import {
   type WrittenSince,
   countKeysWritten,
   forgetKeysWritten,
+  forgetWrites,
   hashesWrittenSince,
   isWrittenSince,
   noteKeysWritten,
   noteRowsWritten,
   rehashKeysWritten,
+  widenKeysWritten,
 } from '../bookkeeping/recent-writes.js';
 import type { Run } from '../bookkeeping/runs.js';
+import { isInteger } from '../codecs/types.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { isOnCitus } from '../tables/distribution.js';
 import { type Column, type Side, type Table, named, sameKey, slotted } from '../tables/table.js';
-import type { SideTable } from './side-table.js';
+import type { SchemaChange, SideTable } from './side-table.js';
 import type { Staged } from './stage.js';
 
 const [staged, stored] = [slotted('staged'), named('stored')];
 
-/** A hash of the key's text, which stays the same when the key widens. Two spellings of one key hash alike. */
+/** A hash of the key's text, which stays the same when an integer widens. Two spellings of one key hash alike. */
 function hashOfKeyText({ key }: Pick<Table, 'key'>, side: Side): Sql {
   const parts = key.map((column) => {
     if (column.codec.valueType === 'numeric') return sql`trim_scale(${side(column)})::text`;
@@ -30,30 +33,39 @@ function hashOfKeyText({ key }: Pick<Table, 'key'>, side: Side): Sql {
   return parts.reduce((earlier, part) => sql`hashtextextended(${part}, ${earlier})`, sql`0`);
 }
 
+/** Statements that keep the notes true of a table whose key has changed. */
+function followKey(db: Database, { found, evolution }: SchemaChange): Sql[] {
+  const { table, created, keyWidenings, keyGained } = evolution;
+  if (created) return found.entry ? [forgetWrites(db, table.id)] : [];
+  if (keyWidenings.some(({ from }) => !isInteger(from))) return [widenKeysWritten(db, table.id)];
+  if (keyGained.length === 0) return [];
+  const former = hashOfKeyText({ key: table.key.slice(0, -keyGained.length) }, stored);
+  const hashes = sql`SELECT ${former} AS former, ${hashOfKeyText(table, stored)} AS current FROM ${table.ref} AS stored`;
+  return [rehashKeysWritten(db, table.id, hashes)];
+}
+
 /** Notes what `run` writes. */
 export function recentWrites(db: Database, table: Table, run: number): SideTable {
   const noteKeys = (rows: Sql, on = db) =>
     noteKeysWritten(on, table.id, run, hashOfKeyText(table, slotted('written')), sql`${rows} AS written`);
+  // A delete that found no live row still shows that an older extract must not add one.
+  const isNoted = sql`action IS NOT NULL OR ${slotted('decided')(table.deletedAt)} IS NOT NULL`;
   return {
-    afterEvolve(_tx, { evolution: { keyGained } }) {
-      if (keyGained.length === 0) return Promise.resolve([]);
-      const former = hashOfKeyText({ key: table.key.slice(0, -keyGained.length) }, stored);
-      const hashes = sql`SELECT ${former} AS former, ${hashOfKeyText(table, stored)} AS current FROM ${table.ref} AS stored`;
-      return Promise.resolve([rehashKeysWritten(db, table.id, hashes)]);
-    },
+    afterEvolve: (_tx, change) => Promise.resolve(followKey(db, change)),
     afterCopy: (tx, _batch, unsent) => Promise.resolve([...unsent, noteRowsWritten(tx, table.id, run)]),
-    afterMerge: ({ planned }) => [noteKeys(planned)],
+    afterMerge: ({ decided }) => [noteKeys(sql`(SELECT * FROM ${decided} AS decided WHERE ${isNoted})`)],
     afterUpdates: (tx, { planned }) => Promise.resolve([noteKeys(planned, tx)]),
     afterDelete: ({ keys }) => [noteKeys(keys)],
   };
 }
 
-/** The same notes, as an erasure sees them. */
-export function erasableWrites(db: Database, table: Table): SideTable {
+/** The same notes, as an erasure sees them. With no `table`, no key can be hashed, and no row needs a note. */
+export function erasableWrites(db: Database, tableId: number, table: Table | undefined): SideTable {
+  if (!table) return { afterErase: () => [forgetWrites(db, tableId)] };
   const hashesOf = (keys: Sql) => sql`SELECT ${hashOfKeyText(table, slotted('erased'))} FROM ${keys} AS erased`;
   return {
-    afterErase: ({ keys, redacted }) => (keys && !redacted ? [forgetKeysWritten(db, table.id, hashesOf(keys))] : []),
-    countHashes: async ({ keys }) => (keys ? countKeysWritten(db, table.id, hashesOf(keys)) : 0),
+    afterErase: ({ keys, redacted }) => (keys && !redacted ? [forgetKeysWritten(db, tableId, hashesOf(keys))] : []),
+    countHashes: async ({ keys }) => (keys ? countKeysWritten(db, tableId, hashesOf(keys)) : 0),
   };
 }
 

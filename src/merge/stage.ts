@@ -38,7 +38,7 @@ export interface Round {
   source: Staged;
   /** The records that have an action. */
   planned: Sql;
-  /** Also those that leave only a fingerprint. */
+  /** Those, the unchanged records whose fingerprint must be saved, and the deletes that found no live row. */
   decided: Sql;
 }
 

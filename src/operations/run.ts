@@ -27,6 +27,7 @@ export async function run(config: Config, options: RunOptions): Promise<Summary>
     const summary = await loadWith(tap.output(), settings, {
       ...options,
       signal: undefined,
+      startedAt: 'once connected',
       tap: { interrupted: () => signal?.aborted ?? false, state },
       onState: async (value) => {
         if (stateFile !== undefined) await saveState(stateFile, value);

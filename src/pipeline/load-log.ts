@@ -1,6 +1,6 @@
 // Keeps a load's rows in the run log, in a few statements however many streams it has.
 import { type TableOutcome, endingOf, logTables } from '../bookkeeping/run-log.js';
-import { type Run, finishRun } from '../bookkeeping/runs.js';
+import { type Run, finishRun, forgetOwnOldWrites } from '../bookkeeping/runs.js';
 import { type ExitCode, InputError } from '../common/errors.js';
 import type { Settings } from '../config/types.js';
 import type { Database } from '../postgres/database.js';
@@ -58,7 +58,8 @@ export class LoadLog {
     if (performance.now() - this.#savedAt < PROGRESS_MILLIS) return;
     // Set first, since the streams of a group ask side by side.
     this.#savedAt = performance.now();
-    await this.db.together([logTables(this.db, this.run, [...this.#streams.values()].map(soFar))]);
+    const { db, run } = this;
+    await db.together([logTables(db, run, [...this.#streams.values()].map(soFar)), forgetOwnOldWrites(db, run)]);
   }
 
   finish(exitCode: ExitCode): Promise<void> {

@@ -37,8 +37,8 @@ export interface LoadOptions {
    * started with: a stream that has a bookmark in it is no full refresh, even if the tap does not echo it.
    */
   tap?: { interrupted(): boolean; state?: string };
-  /** @internal When the command started, by `performance.now()`, if that was before this call. */
-  startedAt?: number;
+  /** @internal When the tap may have begun to read, by `performance.now()`, if that is not the time of this call. */
+  startedAt?: number | 'once connected';
 }
 
 /** @internal Loads Singer messages as one run. */
@@ -48,7 +48,8 @@ export async function loadWith(input: Input, settings: Settings, options: LoadOp
   const loadInto = async (db: Database, settings: Settings, routes: Routes, findStored: FindStoredTable) => {
     await forgetOldRejects(db);
     const fingerprintKey = await readFingerprintKey(db);
-    const run = await startRun(db, settings, 'load', performance.now() - startedAt);
+    const startUpMillis = startedAt === 'once connected' ? 0 : performance.now() - startedAt;
+    const run = await startRun(db, settings, 'load', startUpMillis);
     const context = new RunContext(db, run, settings, log, fingerprintKey);
     return loadRun(context, routes, findStored, input, options).finally(() => context.second?.close());
   };

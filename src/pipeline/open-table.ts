@@ -181,8 +181,8 @@ async function prepare(
   const { start, statements } = previous
     ? { start: previous.start, statements: [] }
     : await readStart(tx, run, evolution, versions, found.relation);
-  const [overlap] = await tx.commitWith([writtenSince(tx, table.id, run), ...rest, ...statements]);
-  const written = overlap!.rows[0] as unknown as WrittenSince;
+  const results = await tx.commitWith([...rest, ...statements, writtenSince(tx, table.id, run)]);
+  const written = results.at(-1)!.rows[0] as unknown as WrittenSince;
 
   const encoder = new RowEncoder(table, declaration, settings, { loadTime, syncStartedAt: start.memory.lastSync });
   return {

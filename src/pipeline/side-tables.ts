@@ -30,7 +30,7 @@ export const findStoredTable: FindStoredTable = async (db, entry) => {
     refreshSideTable(db, entry, leader, heldKeys),
     { afterErase: ({ rejectIds }) => [deleteRejects(db, rejectIds)] },
   ];
-  if (table) sideTables.push(erasableWrites(db, table));
+  sideTables.push(erasableWrites(db, entry.id, table));
   if (lastWords) sideTables.push(heldLastWords(lastWords, history));
   if (history) sideTables.push(new HistorySideTable(history));
   sideTables.push(new UndoNotes(db, history, workTables));

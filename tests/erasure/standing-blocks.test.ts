@@ -233,7 +233,10 @@ describe('beside other jobs', () => {
     load.child.kill('SIGKILL');
     await load.ended();
     expect((await check(target, 'customers', THE_CUSTOMER)).problems).toStrictEqual(
-      ['1 row', '1 version'].map((left) => ({ table: `${target.schema}.lines`, problem: `it still has ${left}` })),
+      ['1 row', '1 version', '1 bookkeeping note'].map((left) => ({
+        table: `${target.schema}.lines`,
+        problem: `it still has ${left}`,
+      })),
     );
 
     await target.load([lines.schema]);

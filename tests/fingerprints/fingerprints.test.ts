@@ -1,12 +1,12 @@
 import { jest } from '@jest/globals';
 import { execFileSync } from 'node:child_process';
-import { sql } from '../../src/postgres/sql.js';
 import { FingerprintSet } from '../../src/fingerprints/fingerprint-set.js';
-import { openSession, ownServerTest, serverSettings } from '../support/database.js';
+import { ownServerTest } from '../support/database.js';
 import { onCitus, unlessCitus } from '../support/distribution.js';
 import { startPostgres } from '../support/postgres.js';
 import { dateTime, integer, number, object, span, stream, text } from '../support/singer.js';
-import { FRIDAY, MONDAY, THURSDAY, TUESDAY, Target, WEDNESDAY, freshTarget } from '../support/target.js';
+import { FRIDAY, MONDAY, THURSDAY, TUESDAY, WEDNESDAY, freshTarget } from '../support/target.js';
+import { TargetOn } from '../support/target-on.js';
 
 // A record is skipped when this says yes. Nothing else tells a skipped record from one that Postgres found unchanged.
 const lookUps = jest.spyOn(FingerprintSet.prototype, 'match');
@@ -439,21 +439,9 @@ describe('on a server of its own', () => {
   let server;
   afterAll(() => server?.stop());
 
-  class OwnTarget extends Target {
-    config(more) {
-      return { ...super.config(more), embedded_path: undefined, database_url: server.url };
-    }
-
-    async sql(statement) {
-      const session = await openSession(serverSettings(server.url));
-      await session.together([sql`SET search_path = ${sql.id(this.schema)}, ${sql.id(this.metadataSchema)}`]);
-      return (await session.text(sql.raw(statement)).finally(() => session.close())).rows;
-    }
-  }
-
   async function ownTable() {
     server ??= await startPostgres({ settings: { fsync: 'off' } });
-    const table = await loadedTable([ann, bob], { target: new OwnTarget() });
+    const table = await loadedTable([ann, bob], { target: new TargetOn(server) });
     expect(await table.load([ann, bob])).toMatchObject({ skipped: true });
     return table;
   }

@@ -1,10 +1,13 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { run } from '../../src/index.js';
 import { lockForSession } from '../../src/postgres/locks.js';
-import { hasServer, serverTest, sharedConnection } from '../support/database.js';
-import { dateTime, integer, span, state, stream, text, toText } from '../support/singer.js';
-import { freshTarget } from '../support/target.js';
+import { hasServer, ownServerTest, serverTest, sharedConnection } from '../support/database.js';
+import { startPostgres } from '../support/postgres.js';
+import { date, dateTime, integer, number, span, state, stream, text, toText } from '../support/singer.js';
+import { freshTarget, tempFile } from '../support/target.js';
+import { TargetOn } from '../support/target-on.js';
 
 const orders = stream('orders', { id: integer, status: text, changed: dateTime, _sdc_deleted_at: dateTime });
 const order = (id, status = 'open', day = 1) => ({ id, status, changed: `2025-05-0${day}T00:00:00Z` });
@@ -126,15 +129,80 @@ describe('what a sync wrote after a refresh started, and before it connected', (
     expect(await live(target)).toEqual(['1 open', '1 open', '3 open', '4 open']);
   });
 
-  test('is spared if it matched a row at first, and was added at the end of its stream', async () => {
+  serverTest('is spared if it matched a row before that, and was added at the end of its stream', async () => {
     const target = freshTarget({ load_method: 'overwrite' });
     await target.load([...events.records(rowsOf(1, 2)), state({})]);
-    const endsOnPosition = state({ bookmarks: { orders: { since: 5 } } });
-    await lateLoad(target, events.refresh(2, rowsOf(1)), () =>
-      target.load([...events.records(rowsOf(2)), endsOnPosition]),
-    );
+    const notes = async () => (await target.sql('SELECT FROM recent_writes')).length;
+    const before = await notes();
+    let startedAt;
+    async function* sync() {
+      yield toText([...events.records(rowsOf(2)), state({ bookmarks: {} })]);
+      while ((await notes()) === before) await sleep(20);
+      await sleep(20);
+      startedAt = performance.now();
+      await sleep(20);
+      yield toText([state({ bookmarks: { orders: { since: 5 } } })]);
+    }
+    await target.load(sync());
+    expect(await live(target)).toEqual(['1 open', '2 open', '2 open']);
+
+    await target.load(events.refresh(2, rowsOf(1)), { startedAt });
     expect(await live(target)).toEqual(['1 open', '2 open']);
   });
+
+  test.each([
+    ['a date', [date, dateTime], (id) => `"2025-01-0${id}"`, (id) => `"2025-01-0${id}T00:00:00Z"`],
+    ['a number', [number, text], (id) => `${id}.50`, (id) => `"${id}.50"`],
+    ['an integer', [integer, text], (id) => `${id}`, (id) => `"${id}"`],
+  ])('stays as it is once its key, %s, has widened', async (_, types, narrowKey, wideKey) => {
+    const [narrow, wide] = types.map((id) => stream('orders', { id, status: text }));
+    const row = (key, status = 'open') => `{"id":${key},"status":"${status}"}`;
+    const target = freshTarget();
+    await target.load(narrow.refresh(1, [row(narrowKey(1)), row(narrowKey(2))]));
+    await lateLoad(target, wide.refresh(2, [row(wideKey(1)), row(wideKey(2))]), () =>
+      target.load(hourly([row(narrowKey(1), 'paid'), row(narrowKey(3))], narrow)),
+    );
+    expect((await live(target)).map((line) => line.split(' ').at(-1))).toEqual(['paid', 'open', 'open']);
+
+    const keys = [1, 3].flatMap((id) => ['--key', `id=${JSON.parse(wideKey(id))}`]);
+    for (const key of [keys.slice(0, 2), keys.slice(2)]) await target.printed(['erase', 'orders', ...key, '--yes']);
+    expect(await countNoted(target)).toBe(0);
+  });
+
+  test.each([
+    ['that the table never had', []],
+    ['that was already deleted', [order(2), gone(2)]],
+  ])('includes its delete of a key %s', async (_, earlier) => {
+    const target = freshTarget({ hard_delete: true });
+    await target.load(orders.records([order(1), ...earlier]));
+    await lateLoad(target, orders.refresh(2, [order(1, 'sent'), order(2)]), () => target.load(hourly([gone(2)])));
+    expect(await live(target)).toEqual(['1 sent']);
+  });
+
+  test('is older than the extract of a tap that run starts', async () => {
+    const target = freshTarget();
+    await target.load(orders.refresh(1, [order(1), order(2)]));
+    const startedAt = performance.now();
+    await target.load(hourly([order(1, 'paid'), order(4)]));
+    const tap = ['cat', tempFile(toText(orders.refresh(2, [order(1, 'sent'), order(2)])))];
+    await run(target.config(), { env: {}, tap, startedAt });
+    expect(await live(target)).toEqual(['1 sent', '2 open']);
+  });
+});
+
+ownServerTest('what a sync wrote stays as it is after a crash of the server', async () => {
+  const server = await startPostgres();
+  try {
+    const target = new TargetOn(server);
+    await target.load(orders.refresh(1, [order(1), order(2)]));
+    await lateLoad(target, orders.refresh(2, [order(1)]), async () => {
+      await target.load(hourly([order(1, 'paid'), order(4)]));
+      await server.crashAndRestart();
+    });
+    expect(await live(target)).toEqual(['1 paid', '4 open']);
+  } finally {
+    await server.stop();
+  }
 });
 
 test('a refresh does not take a note from a clock that was ahead for a newer write', async () => {
@@ -330,4 +398,40 @@ serverTest('a note outlasts its day while a load that may need it is connected',
     expect(await countNoted(target)).toBe(1);
   });
   expect(await countNoted(target)).toBe(0);
+});
+
+test.each([
+  ['an erasure', (target) => target.printed(['erase', 'orders', '--key', 'id=2', '--yes'])],
+  ['the next load', (target) => target.load([orders.schema])],
+])('the notes of a table that was dropped go with %s', async (_, next) => {
+  const target = freshTarget();
+  for (const id of [1, 2]) await target.load(orders.records([order(id)]));
+  await target.sql('DROP TABLE orders');
+  expect(await countNoted(target)).toBe(1);
+  await next(target);
+  expect(await countNoted(target)).toBe(0);
+});
+
+serverTest('a load that goes on for days forgets its own old notes, and keeps those of others', async () => {
+  const target = freshTarget();
+  const notesByRun = () => target.sql('SELECT run, count(*) FROM recent_writes GROUP BY run ORDER BY run');
+  let committed;
+  async function* input() {
+    yield toText([...orders.records([order(1)]), state({ at: 1 })]);
+    await new Promise((resolve) => (committed = resolve));
+    await target.load(stream('others', { id: integer }).records([{ id: 1 }]));
+    await target.sql(
+      `UPDATE runs SET started_at = started_at - interval '3 days'`,
+      `UPDATE recent_writes SET written_at = written_at - interval '2 days'`,
+    );
+    // The run log, and with it the notes, are tended every five seconds.
+    await sleep(5000);
+    yield toText([orders.record(order(1, 'paid')), state({ at: 2 })]);
+    await new Promise((resolve) => (committed = resolve));
+    expect(await notesByRun()).toEqual([
+      ['1', '1'],
+      ['2', '1'],
+    ]);
+  }
+  await target.load(input(), { onState: () => committed() });
 });

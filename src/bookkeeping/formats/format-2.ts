@@ -23,7 +23,7 @@ export const toFormat2 = ({ meta, metadataSchema }: Database): Sql[] => [
   // Whether a `finalize` followed the table's last full refresh, so that one is expected after the next.
   sql`ALTER TABLE ${meta('tables')} ADD COLUMN expects_finalize boolean NOT NULL DEFAULT false`,
 
-  // For jobs that overlap. It is unlogged, since a crash also ends every run that could read it.
+  // For jobs that overlap.
   sql`
     CREATE ${unloggedIn(metadataSchema)} TABLE ${meta('recent_writes')} (
       table_id integer NOT NULL,
