@@ -1,5 +1,6 @@
 // A fingerprint is a 64-bit hash of the bytes of the record that last wrote a row. A record with the same fingerprint
-// is skipped unread. This file is all that a load knows of them: with NO_FINGERPRINTS it gives the same tables.
+// is skipped unread. A load uses them through this file, and otherwise only carries the bits with each row, through its
+// stage and its plan. With NO_FINGERPRINTS it gives the same tables.
 import type { SideTable } from '../merge/side-table.js';
 import type { Sql } from '../postgres/sql.js';
 import type { BatchRow } from '../rows/batch.js';

@@ -18,6 +18,7 @@ import { checksum, hashOf, hashOfKey } from './checksum.js';
 import { FingerprintSet } from './fingerprint-set.js';
 
 export const FINGERPRINTS = { role: 'fingerprints', lifetime: 'cache' } as const;
+export const isFingerprints = ({ role }: WorkTable) => role === FINGERPRINTS.role;
 
 /** A key's hash and a fingerprint, as they are read. */
 const ENTRY_BYTES = 12;

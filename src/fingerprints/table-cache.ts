@@ -8,14 +8,12 @@ import { type Sql, sql } from '../postgres/sql.js';
 import type { Batch, BatchRow } from '../rows/batch.js';
 import { shortHash } from '../rows/key-hash.js';
 import type { RecordMessage } from '../singer/messages.js';
-import { hasCopies } from '../tables/distribution.js';
 import type { Table } from '../tables/table.js';
-import type { WorkTable } from '../tables/work-tables.js';
 import type { FingerprintBudget } from './budget.js';
-import { type Coverage, type FingerprintCache, type LiveRowHints, NO_FINGERPRINTS, type Outlook } from './cache.js';
+import type { Coverage, FingerprintCache, LiveRowHints, Outlook } from './cache.js';
 import type { FingerprintSet } from './fingerprint-set.js';
 import { Fingerprinter } from './fingerprinter.js';
-import { StoredFingerprints } from './stored.js';
+import { StoredFingerprints, isFingerprints } from './stored.js';
 
 /** A record of this size counts as one more, so that a few large documents count like many small rows. */
 const BYTES_PER_RECORD = 2048;
@@ -31,7 +29,7 @@ interface FingerprintContext {
   fingerprintKey: string;
 }
 
-interface CacheRequest {
+export interface CacheRequest {
   table: Table;
   settings: StreamSettings;
   versions: Versions | undefined;
@@ -42,20 +40,9 @@ interface CacheRequest {
   skipsRecords: boolean;
 }
 
-/** Gives a cache that does nothing where no record can be skipped. */
-export function fingerprintCacheFor(context: FingerprintContext, request: CacheRequest): FingerprintCache {
-  const { table, settings } = request;
-  // A fingerprint holds its row's xmin, and each of Citus's copies of a row has another.
-  const canSkip = settings.skipUnchanged && table.canonicalKey && !table.appended && !hasCopies(table);
-  if (canSkip && context.shortcuts.fingerprints < Infinity) return new TableCache(context, request);
-  const dropStored = ({ workTables }: SchemaChange) => workTables.filter(isFingerprints).map((work) => work.drop());
-  return { ...NO_FINGERPRINTS, afterEvolve: (_, change) => Promise.resolve(dropStored(change)) };
-}
-
-const isFingerprints = ({ role }: WorkTable) => role === 'fingerprints';
 const monthOf = (instant: string | undefined) => instant?.slice(0, 'YYYY-MM'.length);
 
-class TableCache implements FingerprintCache {
+export class TableCache implements FingerprintCache {
   /** The budget takes them away when another stream needs the memory. */
   loaded: FingerprintSet | undefined;
   readonly #stored: StoredFingerprints;

@@ -1,3 +1,4 @@
+import { saveHistoryEntry } from '../bookkeeping/history.js';
 import type { DeletedKeys, SideTable, Versions } from '../merge/side-table.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { slotList } from '../tables/table.js';
@@ -26,3 +27,9 @@ export class HistorySideTable implements SideTable {
     return recordDeletes(this.history, deletes, mark);
   }
 }
+
+/** For a load without `scd2`, after which a history that the table had is no longer kept up. */
+export const NO_HISTORY: SideTable = {
+  afterEvolve: (tx, { found: { entry } }) =>
+    Promise.resolve(entry?.history ? [saveHistoryEntry(tx, entry.id, undefined)] : []),
+};

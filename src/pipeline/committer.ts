@@ -139,7 +139,7 @@ export class Committer {
 
   async #emitDueState(): Promise<void> {
     const state = this.#dueState;
-    if (state === undefined || [...this.#streams].some(({ refresh }) => refresh.byValue.holdsBack(state))) return;
+    if (state === undefined || [...this.#streams].some(({ refresh }) => refresh.holdsBack(state))) return;
     this.#dueState = undefined;
     await this.emit(state);
   }

@@ -6,7 +6,7 @@ import { Lockstep } from '../postgres/lockstep/lockstep.js';
 import type { Run } from '../bookkeeping/runs.js';
 import type { Shortcuts } from '../config/shortcuts.js';
 import { StandingBlocks } from '../erasure/standing-blocks.js';
-import { FingerprintBudget } from '../fingerprints/budget.js';
+import type { RunFingerprints } from '../fingerprints/run-fingerprints.js';
 import { SecondConnection } from '../postgres/second-connection.js';
 import { TableLocks } from './groups/table-locks.js';
 import { MAX_WAIT_MILLIS } from './head-starts.js';
@@ -18,7 +18,6 @@ export class RunContext {
   readonly lockstep: Lockstep;
   /** Undefined where a load must keep to one connection. */
   readonly second: SecondConnection | undefined;
-  readonly budget = new FingerprintBudget();
   readonly blocks: StandingBlocks;
   readonly loadLog: LoadLog;
   readonly locks: TableLocks;
@@ -31,7 +30,7 @@ export class RunContext {
     readonly run: Run,
     readonly settings: Settings,
     readonly log: Log,
-    readonly fingerprintKey: string,
+    readonly fingerprints: RunFingerprints,
   ) {
     this.lockstep = new Lockstep(database);
     const db = (this.db = this.lockstep.db);

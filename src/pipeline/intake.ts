@@ -226,9 +226,8 @@ export class Intake {
   }
 
   #noteRecord(): void {
-    const { table, transforms } = this.open;
-    this.refresh.extract.watch.noteRecord(transforms.record.message.activateVersion);
-    this.pending.needsKeys ??= !table.appended && this.refresh.byKey.needsKeys;
+    this.refresh.extract.watch.noteRecord(this.open.transforms.record.message.activateVersion);
+    this.pending.needsKeys ??= this.refresh.needsKeys;
   }
 
   /** For a key that was just added to `keys` at `start`. */

@@ -3,7 +3,7 @@ import { type Log, silentLog } from '../common/log.js';
 import type { Settings } from '../config/types.js';
 import { withDatabase } from '../bookkeeping/open.js';
 import { startRun } from '../bookkeeping/runs.js';
-import { readFingerprintKey } from '../bookkeeping/secrets.js';
+import { RunFingerprints } from '../fingerprints/run-fingerprints.js';
 import { RunStates } from '../refresh/proof/run-states.js';
 import { forgetOldRejects } from '../bookkeeping/rejects.js';
 import type { FindStoredTable } from '../merge/side-table.js';
@@ -47,10 +47,10 @@ export async function loadWith(input: Input, settings: Settings, options: LoadOp
   const log = dryRun ? dryRunLog(given) : given;
   const loadInto = async (db: Database, settings: Settings, routes: Routes, findStored: FindStoredTable) => {
     await forgetOldRejects(db);
-    const fingerprintKey = await readFingerprintKey(db);
+    const fingerprints = await RunFingerprints.open(db, settings.shortcuts);
     const startUpMillis = startedAt === 'once connected' ? 0 : performance.now() - startedAt;
     const run = await startRun(db, settings, 'load', startUpMillis);
-    const context = new RunContext(db, run, settings, log, fingerprintKey);
+    const context = new RunContext(db, run, settings, log, fingerprints);
     return loadRun(context, routes, findStored, input, options).finally(() => context.second?.close());
   };
   if (dryRun) {

@@ -1,22 +1,18 @@
-import { saveHistoryEntry } from '../bookkeeping/history.js';
 import { type WrittenSince, writtenSince } from '../bookkeeping/recent-writes.js';
 import type { TableEntry } from '../bookkeeping/registry.js';
 import { type Run, instantText } from '../bookkeeping/runs.js';
 import { UsageError } from '../common/errors.js';
 import type { StreamSettings } from '../config/types.js';
 import type { FingerprintCache } from '../fingerprints/cache.js';
-import { fingerprintCacheFor } from '../fingerprints/table-cache.js';
 import { History } from '../history/history.js';
-import { UndoNotes } from '../history/undo/side-table.js';
 import { checkHistory, planHistory } from '../history/write/plan.js';
 import { HistoryWriter } from '../history/write/writer.js';
 import { moveDeclaredFields } from '../merge/declared-fields.js';
-import { NewerRows, recentWrites } from '../merge/overlap.js';
+import { NewerRows } from '../merge/overlap.js';
 import type { SideTable } from '../merge/side-table.js';
 import { findColumn } from '../postgres/catalog.js';
 import type { Transaction } from '../postgres/database.js';
-import { sql } from '../postgres/sql.js';
-import { dropHold } from '../refresh/holds.js';
+import { type Sql, sql } from '../postgres/sql.js';
 import type { RefreshedTable } from '../refresh/refresh.js';
 import { checkScope } from '../refresh/scope.js';
 import { readStart } from '../refresh/start.js';
@@ -33,7 +29,7 @@ import { refuseLocalKey, warnOfLocalTimes } from '../tables/takeover.js';
 import { tendWorkTables } from '../tables/upkeep.js';
 import type { RunContext } from './context.js';
 import { copyForDryRun } from './dry-run.js';
-import { SIDE_KINDS } from './side-tables.js';
+import { SIDE_KINDS, sideTablesForLoad } from './side-tables.js';
 
 const DAY_MILLIS = 24 * 60 * 60 * 1000;
 
@@ -162,19 +158,20 @@ async function prepare(
   ];
   const { versions } = historyWriter ?? {};
   const skipsRecords = !context.blocks.awaitsSweep(entry.id);
-  const fingerprints = fingerprintCacheFor(context, { table, settings, versions, signatures, loadTime, skipsRecords });
-  // Fingerprints come last, because they note what the others wrote.
-  const sideTables: SideTable[] = [
-    ...(historyWriter ? [historyWriter] : []),
-    new UndoNotes(context.db, history),
-    recentWrites(context.db, table, run.number),
-    fingerprints,
-  ];
+  const { db } = context;
+  const fingerprints = context.fingerprints.cacheFor(db, {
+    table,
+    settings,
+    versions,
+    signatures,
+    loadTime,
+    skipsRecords,
+  });
+  const sideTables = sideTablesForLoad({ db, run: run.number, table, historyWriter, fingerprints });
 
   const isFirst = previous === undefined;
-  if (evolution.keyGained.length > 0) await tx.together(dropHold(tx, table));
   const change = { found, evolution, isFirst, workTables: await tendWorkTables(tx, evolution, SIDE_KINDS, isFirst) };
-  const rest = (history ?? found.entry?.history) ? [saveHistoryEntry(tx, table.id, history?.entry)] : [];
+  const rest: Sql[] = [];
   for (const side of sideTables) rest.push(...((await side.afterEvolve?.(tx, change)) ?? []));
   rest.push(...(await moveDeclaredFields(tx, table, declaration, found, history?.ref)));
   if (evolution.droppedViews) await recreateViews(tx, evolution.droppedViews);
@@ -192,7 +189,7 @@ async function prepare(
     evolution,
     loadTime,
     start,
-    newer: written.allRows === null ? undefined : new NewerRows(context.db, run, written),
+    newer: written.allRows === null ? undefined : new NewerRows(db, run, written),
     encoder,
     transforms: new TransformStage(transforms, encoder.values),
     historyWriter,

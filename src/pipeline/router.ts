@@ -1,5 +1,4 @@
 import type { RunStates } from '../refresh/proof/run-states.js';
-import { StreamWatch } from '../refresh/proof/stream-watch.js';
 import { BatchFiles } from '../singer/batch-files.js';
 import { Kind, isBadJson, kindAt, skipValue } from '../json/scan.js';
 import { Lines } from '../singer/lines.js';
@@ -9,11 +8,10 @@ import { NeedsWidening } from '../rows/row-encoder.js';
 import type { Committer } from './committer.js';
 import type { RunContext } from './context.js';
 import type { Route, Routes } from './routes.js';
-import { type DeclaredStream, declareStream } from './declare-stream.js';
 import { orThrow } from './groups/in-groups.js';
-import { type Judging, MIDWAY } from './judging.js';
-import type { OpenRequest } from './open-table.js';
-import { StreamLoad } from './stream-load.js';
+import type { Judging } from './judging.js';
+import type { StreamLoad } from './stream-load.js';
+import { StreamOpener, noSchema } from './stream-opener.js';
 import type { TablesAhead } from './groups/tables-ahead.js';
 
 const MAX_TYPE_WARNINGS = 20;
@@ -49,7 +47,7 @@ export class Router {
   readonly #lines = new Lines();
   readonly #parser = new MessageParser(this.#lines);
   readonly #batchFiles: BatchFiles;
-  readonly #watches = new Map<string, StreamWatch>();
+  readonly #opener: StreamOpener;
   /** Streams that sent an ACTIVATE_VERSION since the last STATE. */
   readonly #activated = new Set<string>();
   readonly #unknownTypes = new Set<string>();
@@ -60,10 +58,18 @@ export class Router {
     private readonly routes: Routes,
     private readonly states: RunStates,
     private readonly judging: Judging,
-    private readonly tablesAhead: TablesAhead,
+    tablesAhead: TablesAhead,
     private readonly stop: AbortSignal,
   ) {
     this.#batchFiles = new BatchFiles(stop);
+    this.#opener = new StreamOpener(this.streams, this.#lines, {
+      context,
+      committer,
+      routes,
+      states,
+      judging,
+      tablesAhead,
+    });
   }
 
   /** With no chunk, the input has ended. */
@@ -106,7 +112,7 @@ export class Router {
         return this.#batch(message);
       case 'ACTIVATE_VERSION':
         for (const route of this.routes.from(message.stream)) {
-          this.#watch(route).noteActivateVersion(message.activateVersion);
+          this.#opener.watchOf(route).noteActivateVersion(message.activateVersion);
           this.#activated.add(route.name);
         }
         return undefined;
@@ -130,7 +136,7 @@ export class Router {
 
   /** A record that a map has already changed goes only where that map sent it. Another map may hide more of it. */
   #routeOfReplayed(routes: Route[], { stream, mappedBy }: RecordMessage): Route {
-    if (routes.some(({ mapping }) => !mapping)) this.#noSchema(stream);
+    if (routes.some(({ mapping }) => !mapping)) throw noSchema(this.#lines, stream);
     const route = routes.find(({ mapping }) => mapping!.id === mappedBy);
     if (route) return route;
     throw this.#lines.error(
@@ -149,16 +155,21 @@ export class Router {
 
   #load(route: Route, record: RecordMessage, lines: Lines): Pause {
     const { committer } = this;
+    const opener = this.#opener;
     const { stream } = route;
-    if (!stream) return this.#openFor(route, record, lines);
-    if (stream.isReleased || stream.isEndedBy(record.activateVersion)) return this.#goOn(route, record, lines);
+    // With no stream, another of the tap's streams has fed the same table since this one's SCHEMA.
+    if (!stream) return this.#loadAfter(opener.open(route), route, record, lines);
+    if (stream.isReleased || stream.isEndedBy(record.activateVersion)) {
+      return this.#loadAfter(opener.openAfterRefresh(route, record.activateVersion), route, record, lines);
+    }
     const { intake } = stream;
     const before = intake.pending.bytes;
     let wasSkipped: boolean;
     try {
       wasSkipped = intake.add(record, lines);
     } catch (error) {
-      if (error instanceof NeedsWidening) return this.#widenFor(route, error, record, lines);
+      if (error instanceof NeedsWidening)
+        return this.#loadAfter(opener.widen(stream, error.types), route, record, lines);
       if (!record.checked && isBadJson(error)) return this.#route(this.#parser.parseInFull());
       throw error;
     }
@@ -166,6 +177,11 @@ export class Router {
     if (stream.countRecord(record.end - record.start)) return this.#loadFingerprints(stream);
     if (wasSkipped && lines === this.#lines) this.#skipFollowing(route.source, stream);
     return this.#commitIfDue(stream);
+  }
+
+  async #loadAfter(opening: Pause, route: Route, record: RecordMessage, lines: Lines): Promise<void> {
+    await opening;
+    await this.#load(route, record, lines);
   }
 
   #skipFollowing(source: string, stream: StreamLoad): void {
@@ -177,41 +193,16 @@ export class Router {
   }
 
   #commitIfDue({ intake }: StreamLoad): Pause {
-    const { budget, settings } = this.context;
-    const isDue = this.committer.isDue(budget.isTight) || intake.pending.batch.rows.length >= settings.batchSizeRows;
+    const { fingerprints, settings } = this.context;
+    const isDue =
+      this.committer.isDue(fingerprints.leaveLittleMemory) ||
+      intake.pending.batch.rows.length >= settings.batchSizeRows;
     return isDue ? this.committer.commit() : undefined;
   }
 
   async #loadFingerprints(stream: StreamLoad): Promise<void> {
     await this.committer.run(() => stream.loadFingerprints());
     await this.#commitIfDue(stream);
-  }
-
-  async #widenFor(route: Route, { types }: NeedsWidening, record: RecordMessage, lines: Lines): Promise<void> {
-    const stream = route.stream!;
-    this.committer.noteRecord(stream, 0);
-    await this.committer.commitThen(() => stream.reopen(stream.intake.open.declaration, types));
-    await this.#load(route, record, lines);
-  }
-
-  /** Another of the tap's streams has fed the same table since this one's SCHEMA. */
-  async #openFor(route: Route, record: RecordMessage, lines: Lines): Promise<void> {
-    await this.#open(route);
-    await this.#load(route, record, lines);
-  }
-
-  /** For a record that comes after the stream's refresh was closed, or that begins its next one. */
-  async #goOn(route: Route, record: RecordMessage, lines: Lines): Promise<void> {
-    const stream = route.stream!;
-    await this.committer.commitThen();
-    if (stream.isEndedBy(record.activateVersion)) {
-      await this.committer.run(() => orThrow(this.judging.judge([stream], MIDWAY)));
-      this.#watches.set(route.name, this.#watch(route).next(record.activateVersion!));
-    }
-    await this.committer.run(async () => {
-      this.streams.set(route.name, (route.stream = await stream.again(this.#watch(route))));
-    });
-    await this.#load(route, record, lines);
   }
 
   #state({ value }: StateMessage): Pause {
@@ -248,63 +239,16 @@ export class Router {
   #schema(message: SchemaMessage): Pause {
     this.states.streams.add(message.stream);
     return inTurn(this.routes.from(message.stream), (route) => {
-      this.#watch(route).noteSchema();
+      this.#opener.watchOf(route).noteSchema();
       route.noteSchema(message);
-      return this.#open(route);
+      return this.#opener.open(route);
     });
-  }
-
-  /** Brings a stream's table in line with the route's latest SCHEMA. */
-  #open(route: Route): Pause {
-    const { name } = route;
-    const mapping = route.mapping ?? this.#noSchema(route.source);
-    const stream = (route.stream = this.streams.get(name));
-    if (this.routes.putInForce(route)) return undefined;
-    const previous = stream && { declaration: stream.intake.open.declaration, settings: stream.settings };
-    let declared: DeclaredStream;
-    try {
-      const request = { message: mapping.schema, settings: route.settings, line: this.#lines.number };
-      declared = declareStream(request, previous, this.context.log);
-    } catch (error) {
-      throw this.context.loadLog.blame(name, error);
-    }
-    const { declaration, settings } = declared;
-    const transforms = mapping.transformsFor(declaration);
-    if (!stream) return this.#openFirst(route, { declaration, settings, transforms });
-    return this.committer.commitThen(async () => {
-      stream.transforms = transforms;
-      if (!stream.isReleased) await stream.reopen(declaration);
-      else this.streams.set(name, (route.stream = await stream.again(this.#watch(route), declaration)));
-    });
-  }
-
-  async #openFirst(route: Route, request: OpenRequest): Promise<void> {
-    const { context, committer, tablesAhead } = this;
-    const group = await tablesAhead.findGroup(request, this.#lines);
-    if (group.length > 0) {
-      await committer.run(() => tablesAhead.open(group));
-      // The last group is written while this one is read.
-      await committer.commit();
-    }
-    const open = tablesAhead.take(request.declaration);
-    if (open) {
-      committer.noteCheckpoint();
-      route.stream = StreamLoad.of(context, open, request, this.#watch(route));
-    } else {
-      // Opening a table can wait for its writer, or fail, and neither may hold up what came before.
-      await committer.commitThen(async () => {
-        route.stream = await StreamLoad.open(context, request, this.#watch(route));
-      });
-    }
-    this.streams.set(route.name, route.stream!);
-    tablesAhead.noteOpened(route.stream!.intake.open.table);
-    context.streamCount++;
   }
 
   async #batch({ stream, manifest, ...encoding }: BatchMessage): Promise<void> {
     const routes = this.routes.from(stream);
     if (routes.length === 0) return;
-    if (!routes[0]!.mapping) this.#noSchema(stream);
+    if (!routes[0]!.mapping) throw noSchema(this.#lines, stream);
     for (const file of manifest) {
       const lines = new Lines(file);
       const handle = () => this.#record(bareRecord(lines, stream), lines);
@@ -314,19 +258,5 @@ export class Router {
       }
       await this.#eachLine(lines, undefined, handle);
     }
-  }
-
-  /** A renamed stream's bookmark is under the name that the tap knows. */
-  #watch({ name, source }: Route): StreamWatch {
-    if (!this.#watches.has(name)) this.#watches.set(name, new StreamWatch(source, this.states));
-    return this.#watches.get(name)!;
-  }
-
-  #noSchema(stream: string): never {
-    throw this.#lines.error(
-      'records came before the SCHEMA of their stream',
-      'The tap must send a SCHEMA first.',
-      stream,
-    );
   }
 }

@@ -80,30 +80,23 @@ export class RowWriter {
     const needsHistory = historyWriter && removes && batch.rows.some((row) => row.isDelete);
     const isWorthIt = onInvalidRecord === 'reject' && rejectsLeft > 0 && batch.rows.length >= shortcuts.refusalSearch;
     // Some records are not written at all, and so cannot be refused.
-    const leavesSomeOut = this.refresh.newerRows !== undefined || this.refresh.byValue.isMatching;
+    const leavesSomeOut = this.refresh.newerRows !== undefined || this.refresh.matchesValues;
     if (!isWorthIt || needsHistory || leavesSomeOut || isOnCitus(table)) return new Map();
     const options = { removes, skipUnchanged, versioning: historyWriter?.versioning(false), limit: rejectsLeft };
     return findRefusedRows(db, table, encoder.columns, batch, options);
   }
 
-  /** For the transaction that applies a full refresh: keys whose every record was late take their newest. */
-  async giveLastWord(tx: Database, open: OpenTable): Promise<void> {
-    const { summary } = this;
-    const { seen } = this.refresh.byKey;
-    const staged = seen && summary.late > 0 && open.historyWriter?.stageLastWords(open.encoder.columns, seen.records);
-    if (!staged) return;
-    await seen.unpack(open.table);
-    const { counts, rest } = await this.#merge(tx, open, staged, true);
-    await tx.together(rest);
-    for (const [action, count] of counts) {
-      summary[action] += count;
-      summary.late -= count;
-    }
-  }
-
-  /** Statements that keep those records with a hold, for `finalize`. */
-  holdLastWords({ historyWriter }: OpenTable): Sql[] {
-    return historyWriter?.holdLastWords(this.summary.late > 0 ? this.refresh.byKey.seen?.records : undefined) ?? [];
+  /** With `lastWord`, no record counts as late. */
+  merge(tx: Database, open: OpenTable, staged: Staged, lastWord: boolean): Promise<MergeResult> {
+    const { table, historyWriter, sideTables } = open;
+    const seen = this.refresh.seenKeys;
+    const seenKeys: SideTable[] = seen ? [{ afterMerge: (round) => [seen.noteAdded(table, round)] }] : [];
+    return merge(tx, table, staged, {
+      removes: this.settings.hardDelete,
+      skipUnchanged: this.settings.skipUnchanged,
+      versioning: historyWriter?.versioning(lastWord),
+      sideTables: [...sideTables, ...seenKeys],
+    });
   }
 
   /** Makes the indexes that a first load puts off. */
@@ -115,7 +108,7 @@ export class RowWriter {
 
   #canCopy({ table, encoder, historyWriter }: OpenTable, batch: Batch): boolean {
     if (batch.rows.length < this.context.shortcuts.directCopy || !canCopyDirectly(table, encoder.columns)) return false;
-    if (table.appended) return !this.refresh.byValue.isMatching;
+    if (table.appended) return !this.refresh.matchesValues;
     if (!this.#copiedKeys || historyWriter?.canCopy === false || this.refresh.newerRows) return false;
     return !batch.rows.some((row) => row.isDelete) && this.#copiedKeys.admit(batch);
   }
@@ -145,12 +138,12 @@ export class RowWriter {
 
   #append(open: OpenTable, batch: Batch): Promise<number> {
     const { table, encoder } = open;
-    const { byValue } = this.refresh;
+    const { refresh } = this;
     const write = async (tx: Transaction) => {
       const staged = stageRows(tx, table, encoder.columns, batch);
       const note = noteRowsWritten(tx, table.id, this.context.run.number);
-      if (!byValue.isMatching) return allInserted(batch.rows.length, [...appendStaged(table, staged), note]);
-      return allInserted(await byValue.append(tx, staged), [staged.stage.drop(), note]);
+      if (!refresh.matchesValues) return allInserted(batch.rows.length, [...appendStaged(table, staged), note]);
+      return allInserted(await refresh.appendUnmatched(tx, staged), [staged.stage.drop(), note]);
     };
     return this.#commit({ batch, records: batch.rows.length, write });
   }
@@ -158,7 +151,7 @@ export class RowWriter {
   async #mergeRounds(open: OpenTable, batch: Batch): Promise<number> {
     const { historyWriter, sideTables, start } = open;
     for (const side of sideTables) await side.beforeWrite?.('merge');
-    await historyWriter?.prepareForLateRecords({ hadRows: !start.empty, mayBeFullRefresh: !!this.refresh.byKey.seen });
+    await historyWriter?.prepareForLateRecords({ hadRows: !start.empty, mayBeFullRefresh: !!this.refresh.seenKeys });
 
     const rounds = this.#arrange(open, batch);
     const updates = this.#asUpdates(open, rounds);
@@ -169,7 +162,7 @@ export class RowWriter {
         if (!(error instanceof NotAllUpdates)) throw error;
       }
     }
-    return this.#commit(this.#staged(open, rounds, (tx, staged) => this.#merge(tx, open, staged, false)));
+    return this.#commit(this.#staged(open, rounds, (tx, staged) => this.merge(tx, open, staged, false)));
   }
 
   #arrange({ historyWriter }: OpenTable, batch: Batch): Rounds {
@@ -197,18 +190,6 @@ export class RowWriter {
       ({ name, codec }) => names.includes(name) && !codec.valueType.startsWith('json'),
     );
     return this.refresh.newerRows?.leaveAlone(table, staged, orderedBy) ?? staged;
-  }
-
-  #merge(tx: Database, open: OpenTable, staged: Staged, lastWord: boolean): Promise<MergeResult> {
-    const { table, historyWriter, sideTables } = open;
-    const { seen } = this.refresh.byKey;
-    const seenKeys: SideTable[] = seen ? [{ afterMerge: (round) => [seen.noteAdded(table, round)] }] : [];
-    return merge(tx, table, staged, {
-      removes: this.settings.hardDelete,
-      skipUnchanged: this.settings.skipUnchanged,
-      versioning: historyWriter?.versioning(lastWord),
-      sideTables: [...sideTables, ...seenKeys],
-    });
   }
 
   /** Says how many records were written. A transaction that has `started` may turn out to write none. */

@@ -20,8 +20,9 @@ import { Intake } from './intake.js';
 import { type OpenRequest, type OpenTable, openTable } from './open-table.js';
 import type { PendingWork } from './pending-work.js';
 import { type BatchTarget, type Refusal, writeOrReject } from './refused-rows.js';
+import { giveLastWord, holdLastWords } from './last-words.js';
 import { RowWriter } from './row-writer.js';
-import { type StreamSummary, newStreamSummary } from './summary.js';
+import { type StreamSummary, newStreamSummary, noteOutcome } from './summary.js';
 
 /** A stream with more records than this gains little from a group, and would hold up the others. */
 const MAX_RECORDS_TO_SHARE = 1000;
@@ -48,7 +49,7 @@ export class StreamLoad {
     readonly settings: StreamSettings,
     watch: StreamWatch,
     open: OpenTable,
-    /** Those of its stream map, for the next time that the table is opened. */
+    /** The stream map's transforms, kept for when the table is opened again. */
     public transforms: RecordTransform[] | undefined,
     earlier?: StreamLoad,
   ) {
@@ -78,7 +79,7 @@ export class StreamLoad {
     const { isIndependent, fingerprints, table } = this.intake.open;
     if (!this.context.usesGroups || !isIndependent || summary.records > MAX_RECORDS_TO_SHARE) return false;
     // Skipped keys, late records and matching by value all keep counts in memory during their transactions.
-    const matchesByValue = table.appended && (refresh.byValue.isMatching || refresh.extract.outlook !== 'partial');
+    const matchesByValue = table.appended && (refresh.matchesValues || refresh.extract.outlook !== 'partial');
     return !fingerprints.isLoaded && summary.late === 0 && (!matchesByValue || refresh.start.empty);
   }
 
@@ -132,15 +133,16 @@ export class StreamLoad {
     await this.#writer.finish(open);
     const circumstances = circumstancesOf(refresh.extract, end);
     const hints = { ...open.fingerprints.release(), liveBefore: this.#liveBefore };
+    const stream = { open, refresh, summary };
     // The transaction may be run twice.
     let drops: Sql[] | undefined;
     const concluding = refresh.conclude(
       end,
       { hints, written: this.#written },
       {
-        alsoApply: (tx) => this.#writer.giveLastWord(tx, open),
+        alsoApply: (tx) => giveLastWord(tx, stream, (staged) => this.#writer.merge(tx, open, staged, true)),
         alsoCommit: ({ kind }) => [
-          ...(kind === 'held' ? this.#writer.holdLastWords(open) : []),
+          ...(kind === 'held' ? holdLastWords(stream) : []),
           ...(drops ??= open.historyWriter?.releaseLateRecords() ?? []),
         ],
       },
@@ -154,14 +156,9 @@ export class StreamLoad {
       runIsAsked: context.settings.fullRefreshAsked,
       expectsFinalize: refresh.start.expectsFinalize,
     });
-    // A partial extract takes nothing back from a refresh that came before it in the same input.
-    if (outcome.kind === 'partial' && summary.refresh !== 'none') return;
-    summary.refresh = outcome.kind === 'partial' ? 'none' : outcome.kind;
-    summary.why = why;
-    if (outcome.kind === 'partial' || outcome.kind === 'broken') return;
-    if (outcome.kind === 'applied') summary.deleted += outcome.missing;
-    summary.held = outcome.kind === 'held' ? outcome.missing : 0;
-    this.stoppedByGuard = outcome.kind === 'held' && outcome.refused;
+    noteOutcome(summary, outcome, why);
+    if (outcome.kind === 'applied' || outcome.kind === 'held')
+      this.stoppedByGuard = outcome.kind === 'held' && outcome.refused;
   }
 
   /** Leaves nothing behind, however the run ended. */
@@ -221,12 +218,10 @@ export class StreamLoad {
     return { storedRows, coverage: isWhole ? 'wholeTable' : 'unknown' };
   };
 
-  async #write({ open, batch, keys, skippedKeys, rejects, rejectedKeys, blocks }: PendingWork): Promise<void> {
+  async #write(work: PendingWork): Promise<void> {
+    const { open, batch, rejects, blocks } = work;
     const { db, run } = this.context;
-    if (keys.count > 0) await this.refresh.byKey.noteSent(open.table, keys);
-    if (skippedKeys.count > 0) await this.refresh.byKey.noteSkipped(open.table, skippedKeys);
-    if (rejectedKeys.length > 0) await this.refresh.byKey.noteRejected(open.table, rejectedKeys);
-    if (open.table.appended) await this.refresh.byValue.beforeRows(open.table, batch);
+    await this.refresh.beforeBatch(open.table, work);
     await storeRejects(db, open.entry, run.number, rejects);
     if (batch.rows.length === 0) await this.refresh.saveLearnt();
     const target: BatchTarget = {
@@ -255,8 +250,7 @@ export class StreamLoad {
       if (source) rejects.push({ lineNumber: line, reason, source });
     }
     const keys = refusals.map(({ row }) => buffer.bytes.subarray(row.start + FIELDS_OFFSET, row.keyEnd));
-    if (table.appended) this.refresh.extract.hasUnknownRows = true;
-    else await this.refresh.byKey.noteRejected(table, keys);
+    await this.refresh.noteRefused(table, keys);
     await storeRejects(context.db, entry, context.run.number, rejects);
   }
 }

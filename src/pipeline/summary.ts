@@ -1,3 +1,5 @@
+import type { Outcome } from '../refresh/proof/outcome.js';
+
 /** What a run did to one stream. Each record is in exactly one of the counts from `inserted` to `erased`. */
 export interface StreamSummary {
   stream: string;
@@ -71,6 +73,17 @@ export const newStreamSummary = (stream: string, table: string): StreamSummary =
   refresh: 'none',
   schemaChanges: [],
 });
+
+/** @internal Adds what came of a refresh. */
+export function noteOutcome(summary: StreamSummary, outcome: Outcome, why: string | undefined): void {
+  // A partial extract takes nothing back from a refresh that came before it in the same input.
+  if (outcome.kind === 'partial' && summary.refresh !== 'none') return;
+  summary.refresh = outcome.kind === 'partial' ? 'none' : outcome.kind;
+  summary.why = why;
+  if (outcome.kind === 'partial' || outcome.kind === 'broken') return;
+  if (outcome.kind === 'applied') summary.deleted += outcome.missing;
+  summary.held = outcome.kind === 'held' ? outcome.missing : 0;
+}
 
 const MAIN_COUNTS = ['inserted', 'updated', 'unchanged', 'deleted', 'returned', 'held'] as const;
 const RARE_COUNTS = ['late', 'rejected', 'erased', 'redacted'] as const;

@@ -4,7 +4,7 @@ import type { TableEntry } from '../bookkeeping/registry.js';
 import type { Database } from '../postgres/database.js';
 import type { Sql } from '../postgres/sql.js';
 import type { Table } from '../tables/table.js';
-import { WorkTable } from '../tables/work-tables.js';
+import { WorkTable, onCoordinator } from '../tables/work-tables.js';
 import { HeldKeys } from './keyed/held-keys.js';
 import { heldSurplus } from './keyless/surplus.js';
 import { afterUndoing } from './proof/memory.js';
@@ -25,7 +25,7 @@ export async function forgetRun(db: Database, entry: TableEntry, run: number): P
   const [hold] = await readHolds(db, { tableId: entry.id, runs: [run] });
   const memory = storedMemory(entry);
   return [
-    ...(hold ? dropHold(db, { id: entry.id, distributedBy: undefined, isReference: false }) : []),
+    ...(hold ? dropHold(db, onCoordinator(entry)) : []),
     ...(memory ? [saveMemory(db, entry.id, afterUndoing(memory, run))] : []),
   ];
 }

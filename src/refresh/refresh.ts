@@ -5,14 +5,17 @@ import { logRefreshTime } from '../bookkeeping/run-writes.js';
 import type { Run } from '../bookkeeping/runs.js';
 import type { StreamSettings } from '../config/types.js';
 import type { NewerRows } from '../merge/overlap.js';
+import type { Staged } from '../merge/stage.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import type { Batch } from '../rows/batch.js';
 import type { RowEncoder } from '../rows/row-encoder.js';
 import type { Declaration } from '../schema/declaration.js';
 import { isOnCitus } from '../tables/distribution.js';
+import type { Table } from '../tables/table.js';
 import { dropHold } from './holds.js';
 import { KeyMatching } from './keyed/key-matching.js';
+import type { SeenKeys, SentKeys } from './keyed/seen-keys.js';
 import { ValueMatching } from './keyless/value-matching.js';
 import { type End, Extract } from './proof/extract.js';
 import { type Outcome, decide, guardStops } from './proof/outcome.js';
@@ -27,6 +30,14 @@ export interface RefreshedTable extends DeleteTarget {
   encoder: RowEncoder;
   start: RefreshStart;
   newer: NewerRows | undefined;
+}
+
+/** The records that a stream took in between two commits. */
+interface SentRecords {
+  batch: Batch;
+  keys: SentKeys;
+  skippedKeys: SentKeys;
+  rejectedKeys: Buffer[];
 }
 
 /** What the last step of a refresh decided, and the statements that are left to commit. */
@@ -53,9 +64,9 @@ const NONE_MISSING: MissingRows = {
 /** Takes one extract of a stream from its first record to its deletes, in case it is a full refresh. */
 export class Refresh {
   readonly extract: Extract;
-  readonly byKey: KeyMatching;
-  readonly byValue: ValueMatching;
   readonly start: RefreshStart;
+  private readonly byKey: KeyMatching;
+  private readonly byValue: ValueMatching;
   #open: RefreshedTable;
   #hold: Hold | undefined;
   #inserted = 0;
@@ -88,6 +99,46 @@ export class Refresh {
   get newerRows(): NewerRows | undefined {
     const { newer } = this.#open;
     return newer && this.extract.outlook !== 'partial' ? newer : undefined;
+  }
+
+  /** Whether `beforeBatch` needs the key of each record. Ask after the first record. */
+  get needsKeys(): boolean {
+    return !this.#open.table.appended && this.byKey.needsKeys;
+  }
+
+  /** The keys that the extract has carried so far, if it has a key and may be a full refresh. */
+  get seenKeys(): SeenKeys | undefined {
+    return this.byKey.seen;
+  }
+
+  /** With no key: records are compared with the stored rows, so they must be written by `appendUnmatched`. */
+  get matchesValues(): boolean {
+    return this.byValue.isMatching;
+  }
+
+  /** Whether this STATE must wait for the verdict. */
+  holdsBack(state: string): boolean {
+    return this.byValue.holdsBack(state);
+  }
+
+  /** Call it before the batch's rows are written. */
+  async beforeBatch(table: Table, { batch, keys, skippedKeys, rejectedKeys }: SentRecords): Promise<void> {
+    const { byKey, byValue } = this;
+    if (keys.count > 0) await byKey.noteSent(table, keys);
+    if (skippedKeys.count > 0) await byKey.noteSkipped(table, skippedKeys);
+    if (rejectedKeys.length > 0) await byKey.noteRejected(table, rejectedKeys);
+    if (table.appended) await byValue.beforeRows(table, batch);
+  }
+
+  /** For rows of that batch that Postgres refused. Each of `keys` is the COPY fields of one. */
+  async noteRefused(table: Table, keys: Buffer[]): Promise<void> {
+    if (table.appended) this.extract.hasUnknownRows = true;
+    else await this.byKey.noteRejected(table, keys);
+  }
+
+  /** Adds the staged records that match no stored row, and says how many. */
+  appendUnmatched(tx: Transaction, staged: Staged): Promise<number> {
+    return this.byValue.append(tx, staged);
   }
 
   /** Call it before the table is opened for `next`. All that was taken in must be written first. */

@@ -37,6 +37,7 @@ export type Role = keyof typeof LIFETIMES;
  * costs no WAL, and a crash empties it. A `durable` one is an ordinary table.
  */
 export interface SideKind {
+  /** Lower-case letters only, by which `isWorkTableName` knows its table. */
   role: string;
   lifetime: 'cache' | 'durable';
 }
@@ -92,7 +93,7 @@ export class WorkTable {
 }
 
 /** For a work table that stays on Citus's coordinator, wherever its table is. */
-export const onCoordinator = ({ id }: Table): WorkTable['table'] => ({
+export const onCoordinator = ({ id }: Pick<Table, 'id'>): WorkTable['table'] => ({
   id,
   distributedBy: undefined,
   isReference: false,

@@ -1,3 +1,4 @@
+import { saveHistoryEntry } from '../../bookkeeping/history.js';
 import type { Shortcuts } from '../../config/shortcuts.js';
 import type { Versioning } from '../../merge/merge.js';
 import type { SchemaChange } from '../../merge/side-table.js';
@@ -56,7 +57,7 @@ export class HistoryWriter extends HistorySideTable implements Writer {
     const before = { entry, relation: found.historyRelation, tableExisted: found.relation !== undefined };
     this.#indexesToMake = await evolveHistory(tx, history, before, evolution, this);
     this.#firstVersions ??= new FirstVersions(tx, evolution.created, this.context.shortcuts.versionsFromRows);
-    return [];
+    return [saveHistoryEntry(tx, history.table.id, history.entry)];
   }
 
   async beforeWrite(way: 'copy' | 'merge'): Promise<void> {
