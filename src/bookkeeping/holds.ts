@@ -44,10 +44,10 @@ export interface Hold {
   terms: HoldTerms;
 }
 
-/** Format 1 had one floor for all, and another name for an unconfirmed refresh. */
+/** Format 1 had one floor for all, and stored none with a hold. */
 const FORMAT_1_FLOOR = 100;
 
-/** A query whose rows are each a `Hold`. */
+/** A query whose rows are each a `Hold`. Format 1 had another name for an unconfirmed refresh. */
 export function holdsQuery({ meta }: Database, of: { tableId?: number; runs?: number[] }): Sql {
   const conditions = [
     ...(of.tableId === undefined ? [] : [sql`table_id = ${of.tableId}`]),

@@ -28,7 +28,6 @@ export interface TableEntry extends TableName {
   erasure: ErasureRules | null;
   /** Empty until a stream map has computed one of its fields. */
   formulas: Formulas[];
-  lastRun: number;
   lastLoadTime: string;
   /**
    * A mark is the run number that a writer puts on history. It is the writer's own, unless a later run had the table
@@ -39,7 +38,7 @@ export interface TableEntry extends TableName {
 
 const ENTRY = sql`
   id, schema_name AS schema, table_name AS name, stream, key_columns AS key, appended, columns, erasure, history, refresh,
-  formulas, history_limits AS "historyLimits", last_run AS "lastRun",
+  formulas, history_limits AS "historyLimits",
   ${instantText(sql`last_load_time`)} AS "lastLoadTime", last_mark AS "lastMark"`;
 
 export const entriesQuery = ({ meta }: Database, where: Sql) =>
@@ -51,7 +50,7 @@ export const hasHistoryNamed = ({ schema, name }: TableName) =>
   sql`schema_name = ${schema} AND history->>'table' = ${name}`;
 
 /** What a user can run to give a table to a stream that was renamed. */
-export const handOver = ({ meta }: Database, { id }: TableEntry, stream: string) =>
+export const sqlToReassignTable = ({ meta }: Database, { id }: TableEntry, stream: string) =>
   sql`UPDATE ${meta('tables')} SET stream = ${stream} WHERE id = ${id}`;
 
 export async function readEntries(db: Database, where = sql`true`): Promise<TableEntry[]> {

@@ -4,7 +4,8 @@ import type { Settings } from '../config/types.js';
 import type { Database } from '../postgres/database.js';
 import { explain } from '../postgres/errors.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type Run, type RunCommand, type RunEnding, finishRun, startRun } from './runs.js';
+import type { RunCommand } from './run-command.js';
+import { type Run, type RunEnding, finishRun, startRun } from './runs.js';
 
 const LOG_COUNTS = [
   'records',
@@ -24,6 +25,18 @@ interface LoggedTable {
   schema: string;
   name: string;
 }
+
+/** The `details` of an `undo`. They alone are read again: by a later `undo`, and for the terminal. */
+export interface UndoDetails {
+  undone_run: number;
+  deletes_only?: true;
+  restored: number;
+  mended: number;
+  skipped: number;
+}
+
+export const isUndoDetails = (details: object | null): details is UndoDetails =>
+  details !== null && 'undone_run' in details;
 
 /** What a run did to one table. A count that is left out is 0. Nothing here may hold a record's value or key. */
 export interface TableOutcome extends Partial<Record<(typeof LOG_COUNTS)[number], number>> {

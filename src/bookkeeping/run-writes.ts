@@ -1,7 +1,8 @@
 // What the run log says of the tables that one run wrote, for `diff --run` and `undo`.
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
-import { type RunCommand, connectedRuns, STARTED_AT, instantText } from './runs.js';
+import type { RunCommand } from './run-command.js';
+import { connectedRuns, STARTED_AT, instantText } from './runs.js';
 
 interface LoggedTable {
   id: number;
@@ -29,7 +30,7 @@ export interface LoggedWrite {
 }
 
 /** What became of one table after a run had it. */
-export interface Aftermath {
+export interface LaterRuns {
   /** The latest of the later loads that are not undone. */
   laterLoad: number | null;
   /** Whether one of those may have added rows. */
@@ -71,18 +72,18 @@ export async function readWrite(db: Database, number: number, table: LoggedTable
   return rows[0]!;
 }
 
-export async function readAftermath(
+export async function readLaterRuns(
   db: Database,
   { number, deletesOnly }: { number: number; deletesOnly: boolean },
   table: LoggedTable,
   { marks }: LoggedWrite,
-): Promise<Aftermath> {
+): Promise<LaterRuns> {
   const isLaterLoad = sql`
     command = 'load' AND NOT undone AND run <> ${number} AND marks[cardinality(marks)] > ${marks[0]!}`;
   const isUndo = sql`
     command = 'undo' AND details @> ${JSON.stringify({ undone_run: number })}::jsonb
     AND (${deletesOnly}::boolean OR NOT details @> '{"deletes_only": true}')`;
-  const { rows } = await db.query<Aftermath>(sql`
+  const { rows } = await db.query<LaterRuns>(sql`
     SELECT max(run) FILTER (WHERE ${isLaterLoad}) AS "laterLoad",
       count(*) FILTER (WHERE ${isLaterLoad} AND inserted IS DISTINCT FROM 0) > 0 AS "laterAddedRows",
       max(run) FILTER (WHERE ${isUndo}) AS "undoneBy"

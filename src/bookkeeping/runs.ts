@@ -4,14 +4,12 @@ import type { Database } from '../postgres/database.js';
 import { isDataError } from '../postgres/errors.js';
 import { lockClass, lockForTransaction } from '../postgres/locks.js';
 import { type Sql, sql } from '../postgres/sql.js';
+import type { RunCommand } from './run-command.js';
 
 const DAYS_KEPT = 90;
 /** How long notes of writes wait for a load that has started and is not yet connected. */
 const HOURS_TO_CONNECT = 24;
 const HOUR_MILLIS = 60 * 60 * 1000;
-
-/** `load` is also what the command `run` does. */
-export type RunCommand = 'load' | 'finalize' | 'migrate' | 'undo' | 'prune' | 'import-history' | 'erase';
 
 export interface Run {
   number: number;

@@ -1,4 +1,4 @@
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { Kind, Trait, kindAt } from '../json/scan.js';
 import { stringAt } from '../json/text.js';
 import type { ValueChanges } from './value-changes.js';

@@ -3,7 +3,14 @@ import { TIME, TIMESTAMP, TIMESTAMPTZ, parseType } from './types.js';
 import { arrayEncoder } from './arrays.js';
 import type { Encode } from './codec.js';
 import { encodeBigint, floatEncoder, numericEncoder, smallIntegerEncoder } from './numbers.js';
-import { type Shortcut, quickBigint, quickBoolean, quickNumeric, quickText, quickTimestamp } from './shortcuts.js';
+import {
+  type QuickEncoder,
+  quickBigint,
+  quickBoolean,
+  quickNumeric,
+  quickText,
+  quickTimestamp,
+} from './quick-encoders.js';
 import {
   encodeBoolean,
   encodeHex,
@@ -19,7 +26,7 @@ import { encodeDate, timeEncoder, timestampEncoder } from './times.js';
 export interface Codec {
   encode: Encode;
   /** A quicker way for most values of one kind. */
-  shortcut: [kind: number, write: Shortcut] | undefined;
+  quickEncoder: [kind: number, write: QuickEncoder] | undefined;
   /** The type of the COPY field. */
   wireType: string;
   /** The column's type without its size. For a type that we do not know, Postgres casts the field to it from text. */
@@ -51,8 +58,8 @@ const KNOWN_TYPES = new Map<string, KnownType>([
   [TIMESTAMPTZ, [1184, timestampEncoder, true]],
 ]);
 
-/** Looked up by a column's whole type, so an array or a type with a size has no shortcut. */
-const SHORTCUTS = new Map<string, Codec['shortcut']>([
+/** Looked up by a column's whole type, so an array or a type with a size has no quick encoder. */
+const QUICK_ENCODERS = new Map<string, Codec['quickEncoder']>([
   ['boolean', [Kind.Boolean, quickBoolean]],
   ['bigint', [Kind.Number, quickBigint]],
   ['numeric', [Kind.Number, quickNumeric]],
@@ -75,7 +82,7 @@ export function codecFor(type: string): Codec {
   const valueType = (UNSIZED.get(base) ?? base) + suffix;
   return {
     encode: array ? arrayEncoder(encoder(modifiers), typeId) : encoder(modifiers),
-    shortcut: SHORTCUTS.get(type),
+    quickEncoder: QUICK_ENCODERS.get(type),
     wireType: KNOWN_TYPES.has(base) ? valueType : `text${suffix}`,
     valueType,
     canonical: canonical && KNOWN_TYPES.has(base) && !array,

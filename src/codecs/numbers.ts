@@ -1,4 +1,4 @@
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { type Encode, Misfit } from './codec.js';
 import { Decimal } from './decimal.js';
 

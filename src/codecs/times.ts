@@ -1,5 +1,5 @@
 import { MICROS_PER_DAY, type Moment, newMoment, readMoment } from '../common/iso-time.js';
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { type Encode, Misfit, fromString } from './codec.js';
 import { infinitySign, readAnyMoment, readAnyTimeOfDay, shortText, whyNoTime } from './time-spellings.js';
 import type { ValueChanges } from './value-changes.js';

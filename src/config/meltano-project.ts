@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { UsageError } from '../common/errors.js';
 import { isObject } from '../common/is-object.js';
 import { asMeltanoUtility, variable } from './environment.js';
-import type { Written } from './written.js';
+import type { WrittenSettings } from './written.js';
 
 /** Settings by their dotted paths, as Meltano names them: `{"stream_maps.users.email": null}`. */
 export type FlatSettings = Record<string, unknown>;
@@ -69,7 +69,7 @@ export function readMeltanoConfigs(env: NodeJS.ProcessEnv): FlatSettings[] {
 }
 
 /** Throws if Meltano started the loader out of reach of its project, and a null could be missing from its settings. */
-export function refuseLostNulls(settings: Written, configs: FlatSettings[], env: NodeJS.ProcessEnv): void {
+export function refuseLostNulls(settings: WrittenSettings, configs: FlatSettings[], env: NodeJS.ProcessEnv): void {
   const isLoader = variable(env, 'MELTANO_LOADER_NAME') ?? (settings.from_meltano && !asMeltanoUtility(env));
   if (!isLoader || configs.length > 0) return;
   const hasMaps = Boolean(settings.stream_maps ?? variable(env, 'MELTANO_LOAD_STREAM_MAPS'));

@@ -1,7 +1,7 @@
 import { variable } from './environment.js';
 import { type FlatSettings, membersOf } from './meltano-project.js';
 import { mergeSettings, nest } from './merge.js';
-import type { Written } from './written.js';
+import type { WrittenSettings } from './written.js';
 
 const REPLACED_COLUMN = /^(.+)\.on_erase\.set\.(.+)$/s;
 
@@ -9,7 +9,11 @@ const REPLACED_COLUMN = /^(.+)\.on_erase\.set\.(.+)$/s;
  * Meltano leaves each nested null out of a loader's config file, so that a row which `on_erase` is meant to keep would
  * be erased. The nulls are still in the project's `configs`, and most of them in the variable that it sets.
  */
-export function withNullsOnErase(written: Written, configs: FlatSettings[], env: NodeJS.ProcessEnv): Written {
+export function withNullsOnErase(
+  written: WrittenSettings,
+  configs: FlatSettings[],
+  env: NodeJS.ProcessEnv,
+): WrittenSettings {
   const json = variable(env, 'MELTANO_LOAD_STREAMS');
   const passed = json?.startsWith('{') ? (JSON.parse(json) as FlatSettings) : {};
   const members = [passed, ...configs.map((config) => membersOf(config, 'streams'))].flatMap(Object.entries<unknown>);
@@ -19,8 +23,11 @@ export function withNullsOnErase(written: Written, configs: FlatSettings[], env:
         ?.slice(1)
         .map((name) => name.replaceAll('\\.', '.')) ?? [];
     return value === null && stream && column
-      ? [nest(['streams', stream, 'on_erase', 'set', column], null) as Written]
+      ? [nest(['streams', stream, 'on_erase', 'set', column], null) as WrittenSettings]
       : [];
   });
-  return nulls.reduce<Written>((earlier, later) => mergeSettings<Written>(earlier, later, undefined), written);
+  return nulls.reduce<WrittenSettings>(
+    (earlier, later) => mergeSettings<WrittenSettings>(earlier, later, undefined),
+    written,
+  );
 }

@@ -1,9 +1,9 @@
 import { UsageError } from '../common/errors.js';
 import type { StreamSettings } from './types.js';
-import type { Written } from './written.js';
+import type { WrittenSettings } from './written.js';
 
 /** `written` is the run's settings with the stream's own laid over them. */
-export function refuseContradictions(stream: StreamSettings, written: Written, where: string): void {
+export function refuseContradictions(stream: StreamSettings, written: WrittenSettings, where: string): void {
   const keepsHistory = stream.loadMethod === 'scd2';
   if (keepsHistory && stream.hardDelete && stream.history.hardDeletes === 'ignore') {
     throw new UsageError(
@@ -29,7 +29,7 @@ export function refuseContradictions(stream: StreamSettings, written: Written, w
 }
 
 /** For a load that `finalize` can find only by its pipeline. */
-export function refuseUnnamedPipeline(stream: StreamSettings, written: Written, where: string): void {
+export function refuseUnnamedPipeline(stream: StreamSettings, written: WrittenSettings, where: string): void {
   if (stream.requireConfirmation && written.pipeline === undefined) {
     throw new UsageError(
       `require_confirmation${where} needs pipeline, or finalize could confirm another job's run`,

@@ -11,7 +11,7 @@ import { streamResolver } from './streams.js';
 import type { Settings } from './types.js';
 import { nearestSetting, warnOfUnknownKey } from './unknown-keys.js';
 import { validateSettings, validInstant, validName } from './validate.js';
-import { DEFAULTS, type Written } from './written.js';
+import { DEFAULTS, type WrittenSettings } from './written.js';
 
 export { underMeltano } from './environment.js';
 
@@ -28,7 +28,7 @@ export interface ResolveOptions {
   effectiveAt?: string;
 }
 
-function effectiveAt(written: Written, flag: string | undefined): string | undefined {
+function effectiveAt(written: WrittenSettings, flag: string | undefined): string | undefined {
   if (flag !== undefined) return validInstant(flag, '--effective-at');
   return written.effective_at === undefined ? undefined : validInstant(written.effective_at, 'effective_at');
 }

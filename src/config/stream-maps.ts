@@ -4,7 +4,7 @@ import { variable } from './environment.js';
 import { type FlatSettings, membersOf } from './meltano-project.js';
 import { mergeSettings, nest } from './merge.js';
 import type { StreamMapSettings } from './types.js';
-import type { Written } from './written.js';
+import type { WrittenSettings } from './written.js';
 
 type Maps = Record<string, unknown>;
 
@@ -48,7 +48,7 @@ function asInMeltanoProject(given: Maps, configs: FlatSettings[], env: NodeJS.Pr
 
 /** Undefined if no stream is mapped. `configs` are those of `readMeltanoConfigs`. */
 export function resolveStreamMaps(
-  written: Written,
+  written: WrittenSettings,
   configs: FlatSettings[],
   env: NodeJS.ProcessEnv,
 ): StreamMapSettings | undefined {

@@ -3,7 +3,7 @@ import { mergeSettings } from './merge.js';
 import { refuseContradictions, refuseUnnamedPipeline } from './refusals.js';
 import { streamSchema } from './schema.js';
 import type { Flattening, StreamSettings } from './types.js';
-import { DEFAULTS, type Written, type WrittenStream } from './written.js';
+import { DEFAULTS, type WrittenSettings, type WrittenStream } from './written.js';
 
 interface RunOptions {
   fullRefresh: boolean;
@@ -37,7 +37,7 @@ function parentLinks(belongsTo: NonNullable<WrittenStream['belongs_to']>): Strea
 }
 
 function resolveStream(
-  shared: Written,
+  shared: WrittenSettings,
   own: WrittenStream,
   run: RunOptions,
   where: string,
@@ -81,7 +81,7 @@ function resolveStream(
 }
 
 /** Checks the settings of every stream that can be known before the input is read, and gives `forStream`. */
-export function streamResolver(written: Written, run: RunOptions): (stream: string) => StreamSettings {
+export function streamResolver(written: WrittenSettings, run: RunOptions): (stream: string) => StreamSettings {
   const entries = new Map(Object.entries(written.streams ?? {}));
   const globs = [...entries]
     .filter(([name]) => /[*?]/.test(name))

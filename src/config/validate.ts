@@ -3,15 +3,15 @@ import { UsageError } from '../common/errors.js';
 import { isObject } from '../common/is-object.js';
 import { toInstant } from '../common/iso-time.js';
 import { memberSchema, settingsSchema, typesOf, type SettingSchema } from './schema.js';
-import type { Written } from './written.js';
+import type { WrittenSettings } from './written.js';
 
 const MAX_NAME_BYTES = 63;
 
 /** By the names of the settings that they check. */
-const validators = new Map<string, ValidateFunction<Written>>();
+const validators = new Map<string, ValidateFunction<WrittenSettings>>();
 
 /** Every run compiles the schema, so only that of the settings it has. Checks of the schema are left to the tests. */
-function compileFor(settings: unknown): ValidateFunction<Written> {
+function compileFor(settings: unknown): ValidateFunction<WrittenSettings> {
   // `streams` refers to the others.
   const isNeeded = (name: string) => isObject(settings) && (name in settings || 'streams' in settings);
   const given = Object.entries(settingsSchema.properties).filter(([name]) => isNeeded(name));
@@ -25,7 +25,7 @@ function compileFor(settings: unknown): ValidateFunction<Written> {
     messages: false,
     code: { optimize: false },
   });
-  const validator = ajv.compile<Written>({ ...settingsSchema, properties: Object.fromEntries(given) });
+  const validator = ajv.compile<WrittenSettings>({ ...settingsSchema, properties: Object.fromEntries(given) });
   validators.set(names, validator);
   return validator;
 }
@@ -59,7 +59,7 @@ function invalidSetting(pointer: string): UsageError {
   return new UsageError(problem, `Set it to ${allowedValues(schema)}.`);
 }
 
-export function validateSettings(settings: unknown): Written {
+export function validateSettings(settings: unknown): WrittenSettings {
   const validator = compileFor(settings);
   if (validator(settings)) return settings;
   throw invalidSetting(validator.errors![0]!.instancePath);

@@ -67,7 +67,7 @@ export interface WrittenStream extends WrittenTable {
 }
 
 /** Valid settings as the user wrote them. They hold no defaults, because several rules ask what was left unset. */
-export interface Written extends WrittenTable, Partial<RunDefaults> {
+export interface WrittenSettings extends WrittenTable, Partial<RunDefaults> {
   host?: string;
   user?: string;
   password?: string;

@@ -4,7 +4,7 @@ import type { Transaction } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { existingWorkTables } from '../tables/work-tables.js';
 import type { Replacements } from './replacements.js';
-import type { Store, Stored } from './stores.js';
+import type { Store, ErasableTable } from './stores.js';
 
 /** Removes the rows of `stored` that meet `where`, or overwrites them if there are `replacements`. */
 export async function changeRows(tx: Transaction, store: Store, where: Sql, replacements: Replacements | undefined) {
@@ -24,6 +24,6 @@ export async function changeRows(tx: Transaction, store: Store, where: Sql, repl
 }
 
 /** Statements that drop the work tables that a killed load left behind, which can hold anyone's keys and values. */
-export async function dropLeftovers(tx: Transaction, { table }: Stored): Promise<Sql[]> {
+export async function dropLeftovers(tx: Transaction, { table }: ErasableTable): Promise<Sql[]> {
   return (await existingWorkTables(tx, table, [])).map((work) => work.drop());
 }

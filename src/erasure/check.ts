@@ -8,10 +8,12 @@ import { countOf } from '../postgres/count.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
+import { withRollback } from '../postgres/rollback.js';
+import { REFUSE_HIDDEN_ROWS } from '../tables/row-security.js';
 import { type GivenKey, readGivenKeys } from './blocks/given-keys.js';
 import { TableErasure, replacementsFor } from './erase-table.js';
 import type { Member } from './family.js';
-import { type ErasureRequest, withoutTrace } from './plan.js';
+import type { ErasureRequest } from './plan.js';
 import { countUnpurged } from './purge.js';
 import type { Replacements } from './replacements.js';
 import { storedRules } from './rules.js';
@@ -86,7 +88,7 @@ async function checkPeople(tx: Transaction, members: Member[], { conditions, set
 
 async function checkPurge(tx: Transaction, members: Member[], { set, settings }: Request) {
   const problems = new Map<Member, string[]>();
-  await tx.together([sql`SET LOCAL row_security = off`]);
+  await tx.together([REFUSE_HIDDEN_ROWS]);
   for (const member of members) {
     const replacements = replacementsFor(member, set, settings)!;
     const { rows, versions, rejects } = await countUnpurged(tx, member, replacements);
@@ -99,19 +101,17 @@ async function checkPurge(tx: Transaction, members: Member[], { set, settings }:
 }
 
 export function findWhatIsLeft(db: Database, members: Member[], request: Request): Promise<Findings> {
-  return db.transaction((tx) =>
-    withoutTrace(tx, async () => {
-      const { problems, receipts } = await (request.conditions.length > 0 ? checkPeople : checkPurge)(
-        tx,
-        members,
-        request,
-      );
-      return {
-        receipts: await readReceipts(tx, receipts),
-        problems: [...problems].flatMap(([{ entry }, found]) =>
-          found.map((problem) => ({ table: label(entry), problem })),
-        ),
-      };
-    }),
-  );
+  return withRollback(db, async (tx) => {
+    const { problems, receipts } = await (request.conditions.length > 0 ? checkPeople : checkPurge)(
+      tx,
+      members,
+      request,
+    );
+    return {
+      receipts: await readReceipts(tx, receipts),
+      problems: [...problems].flatMap(([{ entry }, found]) =>
+        found.map((problem) => ({ table: label(entry), problem })),
+      ),
+    };
+  });
 }

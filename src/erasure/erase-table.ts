@@ -6,13 +6,13 @@ import type { Run } from '../bookkeeping/runs.js';
 import type { Settings } from '../config/types.js';
 import type { ErasedKeys } from '../merge/side-table.js';
 import { findColumn } from '../postgres/catalog.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { countOf } from '../postgres/count.js';
 import type { Transaction } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { KeyEncoder } from '../rows/key-encoder.js';
 import { label } from '../tables/names.js';
-import { type Side, named, sameKey, valueList } from '../tables/table.js';
+import { type ColumnRef, named, sameKey, valueList } from '../tables/table.js';
 import { type KeyHasher, currentHasher, hashesOver, readHashers } from './blocks/key-hasher.js';
 import { asRecords, collect } from './blocks/stored-values.js';
 import { changeRows, dropLeftovers } from './change-rows.js';
@@ -132,8 +132,8 @@ export class TableErasure {
     if (history && selection.sharesKeys && !member.isGone) await tx.together(this.#updateStaleVersions(history));
     for (const { store, where } of this.parts) await changeRows(tx, store, where, replacements);
 
-    const isOwned = (row: Side) => selection.isAmong(OWNED, row);
-    const isShared = (row: Side) => selection.isAmong(SHARED, row);
+    const isOwned = (row: ColumnRef) => selection.isAmong(OWNED, row);
+    const isShared = (row: ColumnRef) => selection.isAmong(SHARED, row);
     const erased: ErasedKeys[] = [
       {
         includes: selection.keyCount ? isOwned : undefined,

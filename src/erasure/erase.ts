@@ -9,11 +9,12 @@ import type { Database, Transaction } from '../postgres/database.js';
 import type { Sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
 import { existingWorkTables } from '../tables/work-tables.js';
+import { withRollback } from '../postgres/rollback.js';
 import { readHashers } from './blocks/key-hasher.js';
 import { planErasure } from './erase-people.js';
 import { type FamilyRequest, FamilyTree, type Member, checkLinks } from './family.js';
 import { planLift, planLiftOfPurge } from './lift.js';
-import { type ErasureRequest, type Plan, withoutTrace } from './plan.js';
+import type { ErasureRequest, Plan } from './plan.js';
 import { planPurge } from './purge.js';
 import { Reason } from './reason.js';
 import { rulesOf } from './rules.js';
@@ -58,7 +59,7 @@ export class Erasure {
   }
 
   count(): Promise<ErasureCounts[]> {
-    return this.db.transaction((tx) => withoutTrace(tx, async () => (await this.#plan(tx)).counts));
+    return withRollback(this.db, async (tx) => (await this.#plan(tx)).counts);
   }
 
   /** Does it in one transaction. `onCounts` gets the counts before anything changes. */

@@ -8,8 +8,8 @@ import { type Sql, sql } from '../postgres/sql.js';
 import { DELETED_AT, METADATA_TYPES } from '../schema/sdc-columns.js';
 import { label } from '../tables/names.js';
 import { valueList } from '../tables/table.js';
+import { withRollback } from '../postgres/rollback.js';
 import type { Member } from './family.js';
-import { withoutTrace } from './plan.js';
 import { findPeople } from './search/by-hash.js';
 import type { Condition } from './search/filter.js';
 import type { Selection } from './search/selection.js';
@@ -64,23 +64,21 @@ export function exportPeople(
   { conditions, secret }: { conditions: Condition[]; secret: string | undefined },
   deliver: (rows: AsyncIterable<TextResult>) => Promise<void>,
 ): Promise<void> {
-  return db.transaction((tx) =>
-    withoutTrace(tx, async () => {
-      const { selections } = await findPeople(tx, members, conditions, secret);
-      const rejectIds = [];
-      for (const selection of selections) rejectIds.push(await selection.rejectIds());
-      const rejects = sql`SELECT ${`${db.metadataSchema}.rejects`}::text AS "table", reject AS "row" FROM (${rejectsAsJson(tx, rejectIds.flat())}) AS rejects (reject)`;
-      let count = 0;
-      async function* all() {
-        for (const query of [...selections.flatMap(queriesFor), rejects]) {
-          for await (const page of pages(tx, query)) {
-            count += page.rows.length;
-            yield page;
-          }
+  return withRollback(db, async (tx) => {
+    const { selections } = await findPeople(tx, members, conditions, secret);
+    const rejectIds = [];
+    for (const selection of selections) rejectIds.push(await selection.rejectIds());
+    const rejects = sql`SELECT ${`${db.metadataSchema}.rejects`}::text AS "table", reject AS "row" FROM (${rejectsAsJson(tx, rejectIds.flat())}) AS rejects (reject)`;
+    let count = 0;
+    async function* all() {
+      for (const query of [...selections.flatMap(queriesFor), rejects]) {
+        for await (const page of pages(tx, query)) {
+          count += page.rows.length;
+          yield page;
         }
       }
-      await deliver(all());
-      if (count === 0) db.log.warn({}, `Nothing stored in ${label(members[0]!.entry)} matches.`);
-    }),
-  );
+    }
+    await deliver(all());
+    if (count === 0) db.log.warn({}, `Nothing stored in ${label(members[0]!.entry)} matches.`);
+  });
 }

@@ -7,7 +7,7 @@ import type { Database } from '../postgres/database.js';
 import { label } from '../tables/names.js';
 import { lockTable, tryLockTable, unlockTable } from '../tables/writer-lock.js';
 import { type Link, keyMismatch, linksOf, namesTable, namesWholeKey } from './rules.js';
-import { type Stored, storesOf } from './stores.js';
+import { type ErasableTable, storesOf } from './stores.js';
 
 interface Branch {
   entry: TableEntry;
@@ -16,7 +16,7 @@ interface Branch {
   reachedFrom: TableEntry | undefined;
 }
 
-export interface Member extends Stored, Branch {
+export interface Member extends ErasableTable, Branch {
   links: Link[];
 }
 

@@ -1,7 +1,5 @@
 import type { ErasureCounts } from '../bookkeeping/receipt.js';
 import type { Run } from '../bookkeeping/runs.js';
-import type { Transaction } from '../postgres/database.js';
-import { sql } from '../postgres/sql.js';
 import type { ErasureSettings } from './erase-table.js';
 import type { Reason } from './reason.js';
 import type { Assignment } from './replacements.js';
@@ -22,12 +20,4 @@ export interface Plan {
   /** Has `reason` mask whatever it quotes of the values that are about to go. */
   mask?: (reason: Reason) => Promise<void>;
   carryOut: (receipt: number, run: Run) => Promise<void>;
-}
-
-/** Runs `work` and takes back whatever it wrote, such as the tables of a search. */
-export async function withoutTrace<T>(tx: Transaction, work: () => Promise<T>): Promise<T> {
-  await tx.together([sql`SAVEPOINT unchanged`]);
-  const result = await work();
-  await tx.commitWith([sql`ROLLBACK TO unchanged`]);
-  return result;
 }

@@ -7,6 +7,7 @@ import type { Transaction } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { EXTRA } from '../schema/sdc-columns.js';
 import { label } from '../tables/names.js';
+import { REFUSE_HIDDEN_ROWS } from '../tables/row-security.js';
 import { changeRows, dropLeftovers } from './change-rows.js';
 import { readyMembers } from './erase-people.js';
 import type { Member } from './family.js';
@@ -79,8 +80,7 @@ export async function planPurge(tx: Transaction, members: Member[], { set, setti
     member,
     replacements: new Replacements(member, set, settings.forStream(member.entry.stream)),
   }));
-  // Postgres then refuses a statement from which a policy would hide rows.
-  await tx.together([sql`SET LOCAL row_security = off`]);
+  await tx.together([REFUSE_HIDDEN_ROWS]);
   await readyMembers(tx, members);
   const counts = [];
   for (const { member, replacements } of tables) counts.push(await countUnpurged(tx, member, replacements));

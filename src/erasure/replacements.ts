@@ -9,7 +9,7 @@ import { columnName } from '../schema/identifiers.js';
 import { DELETED_AT, EXTRA, SYNC_STARTED_AT, TAP_DELETE_MARKS } from '../schema/sdc-columns.js';
 import { label } from '../tables/names.js';
 import { type Path, pathOf } from './fields.js';
-import { type Stored, findNamed } from './stores.js';
+import { type ErasableTable, findNamed } from './stores.js';
 
 export interface Assignment {
   column: string;
@@ -36,7 +36,7 @@ export class Replacements {
   /** Where records have the values that go. */
   readonly paths: Path[];
 
-  constructor(stored: Pick<Stored, 'entry' | 'columns'>, assignments: Assignment[], settings: StreamSettings) {
+  constructor(stored: Pick<ErasableTable, 'entry' | 'columns'>, assignments: Assignment[], settings: StreamSettings) {
     const { entry } = stored;
     const fixed = [...entry.key, entry.history?.updatedAt, DELETED_AT, SYNC_STARTED_AT, ...decidingColumns(settings)];
     for (const { column: given, value } of assignments) {

@@ -7,13 +7,13 @@ import { type CatalogColumn, type Relation, findColumn } from '../postgres/catal
 import { type Sql, sql } from '../postgres/sql.js';
 import { columnName } from '../schema/identifiers.js';
 import { label } from '../tables/names.js';
-import { type Side, type Table, describeTable } from '../tables/table.js';
+import { type ColumnRef, type Table, describeTable } from '../tables/table.js';
 import { keepsExtraFields } from './fields.js';
 
 /** Rows to search. Queries give them the alias `stored`. */
 export interface Source {
   ref: Sql;
-  value: Side;
+  value: ColumnRef;
 }
 
 /** The table or its history. */
@@ -23,7 +23,7 @@ export interface Store extends Source {
   versions?: Versions;
 }
 
-export interface Stored extends Pick<StoredTable, 'sideTables' | 'sideKinds'> {
+export interface ErasableTable extends Pick<StoredTable, 'sideTables' | 'sideKinds'> {
   entry: TableEntry;
   table: Table;
   stores: Store[];
@@ -52,11 +52,11 @@ function asDeclared({ columns }: TableEntry): Relation {
 }
 
 const valuesIn =
-  (relation: Relation): Side =>
+  (relation: Relation): ColumnRef =>
   ({ name, id, codec }) =>
     findColumn(relation, name) ? sql`stored.${id}` : sql.raw(`NULL::${codec.valueType}`);
 
-export function storesOf(entry: TableEntry, found: StoredTable): Stored {
+export function storesOf(entry: TableEntry, found: StoredTable): ErasableTable {
   const { table, relation, historyRelation, sideTables, sideKinds } = found;
   const common = { entry, sideTables, sideKinds, isGone: !relation };
   if (!table) {
@@ -77,7 +77,7 @@ export function storesOf(entry: TableEntry, found: StoredTable): Stored {
 
 /** The column that a user means. Undefined if there is none, but a field of that name could be in `_sdc_extra`. */
 export function findNamed(
-  { entry, columns }: Pick<Stored, 'entry' | 'columns'>,
+  { entry, columns }: Pick<ErasableTable, 'entry' | 'columns'>,
   name: string,
 ): CatalogColumn | undefined {
   const column = columns.find((candidate) => candidate.name === columnName(name));

@@ -3,7 +3,7 @@ import type { Arithmetic, Bitwise } from './numbers.js';
 import type { Comparison } from './operators.js';
 import type { Value } from './values.js';
 
-export interface Literal {
+interface Literal {
   kind: 'literal';
   value: Value;
 }

@@ -40,7 +40,7 @@ export interface FingerprintCache extends SideTable {
   /** Whether `release` is likely to name suspects, so that the keys of skipped records will not be needed. */
   readonly narrowsSearch: boolean;
   /** Takes the fingerprint of the next record. */
-  look(record: RecordMessage): void;
+  hashRecord(record: RecordMessage): void;
   /** Whether that record is the one that wrote the row with this key. */
   isUnchanged(keyHash: number): boolean;
   /** That record became `row`. If it may not be `remembered`, the row is left with no fingerprint. */
@@ -58,7 +58,7 @@ export interface FingerprintCache extends SideTable {
 export const NO_FINGERPRINTS: FingerprintCache = {
   isLoaded: false,
   narrowsSearch: false,
-  look: () => undefined,
+  hashRecord: () => undefined,
   isUnchanged: () => false,
   noteRow: () => undefined,
   forget: () => undefined,

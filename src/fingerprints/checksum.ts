@@ -1,6 +1,6 @@
 // Two scans can show that two tables hold the same keys, much sooner than a join.
 import { type Sql, sql } from '../postgres/sql.js';
-import type { Side, Table } from '../tables/table.js';
+import type { ColumnRef, Table } from '../tables/table.js';
 import { TIME, TIMESTAMP, TIMESTAMPTZ } from '../codecs/types.js';
 
 /** A 64-bit hash. Any type can be hashed as an array of one; the commonest keys are spared that. */
@@ -25,7 +25,7 @@ export function hashOf(value: Sql, type: string, seed: Sql): Sql {
 }
 
 /** For a table whose key is canonical. */
-export const hashOfKey = ({ key }: Table, side: Side, seed = sql`0`): Sql =>
+export const hashOfKey = ({ key }: Table, side: ColumnRef, seed = sql`0`): Sql =>
   key.reduce((earlier, column) => hashOf(side(column), column.codec.valueType, earlier), seed);
 
 /** A query for the `count` of `rows`, and the `sum` of a hash of each. */

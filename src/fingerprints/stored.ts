@@ -3,15 +3,15 @@ import type { Round } from '../merge/stage.js';
 import type { Versions } from '../merge/side-table.js';
 import { IS_AUTOVACUUM_PAUSED, pauseAutovacuum, resumeAutovacuum } from '../postgres/autovacuum.js';
 import { pagesIn } from '../postgres/catalog.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
-import { copyInto } from '../postgres/copy-in.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
+import { copyInto } from '../postgres/copy/copy-in.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import { togetherAvoiding } from '../postgres/planner.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from '../rows/batch.js';
 import { SHORT_HASH_MASK, shortHash } from '../rows/key-hash.js';
 import { isOnCitus } from '../tables/distribution.js';
-import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from '../tables/table.js';
+import { type ColumnRef, type Table, named, sameKey, slotList, slotted, valueList } from '../tables/table.js';
 import { WorkTable, valueColumns } from '../tables/work-tables.js';
 import type { Suspects } from './cache.js';
 import { checksum, hashOf, hashOfKey } from './checksum.js';
@@ -199,7 +199,7 @@ export class StoredFingerprints {
       expected: sql.raw(`coalesce(print.${xmin}, print.xmin)`),
     }));
     // As a rule none is void, which checksums show much sooner than a join.
-    const hash = (side: Side, xmin: Sql) => hashOfKey(table, side, hashOf(xmin, 'xid', sql`0`));
+    const hash = (side: ColumnRef, xmin: Sql) => hashOfKey(table, side, hashOf(xmin, 'xid', sql`0`));
     const expectedSums = sources.map(({ expected }) => sql`sum(${hash(print, expected)})::text`);
     const [prints, ...results] = await db.together([
       sql`SELECT count(*), ARRAY[${sql.join(expectedSums)}] AS sums FROM ${work.ref} AS print`,

@@ -80,7 +80,7 @@ export class TableCache implements FingerprintCache {
     return loaded.capacity >= this.context.shortcuts.narrowSearch;
   }
 
-  look({ bytes, start, end }: RecordMessage): void {
+  hashRecord({ bytes, start, end }: RecordMessage): void {
     this.#fingerprinter.hash(bytes, start, end);
   }
 

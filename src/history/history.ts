@@ -6,7 +6,7 @@ import { type Sql, sql } from '../postgres/sql.js';
 import { type TableName, historyName } from '../tables/names.js';
 import type { TableEntry } from '../bookkeeping/registry.js';
 import { checkIdentifying } from '../tables/survey.js';
-import { type Column, type Side, type Table, describeTable, named, sameKey, tableRef } from '../tables/table.js';
+import { type Column, type ColumnRef, type Table, describeTable, named, sameKey, tableRef } from '../tables/table.js';
 
 export const REVISION = '_sdc_revision';
 /** The marks of the runs that opened and closed a version. */
@@ -15,7 +15,7 @@ export const CLOSED_BY = '_sdc_closed_by_run';
 
 /** A row of history under some alias. */
 export interface Version {
-  value: Side;
+  value: ColumnRef;
   from: Sql;
   to: Sql;
   isTombstone: Sql;
@@ -81,17 +81,17 @@ export class History {
   }
 
   /** A lateral subquery for the last version of a key, of those that meet a condition on `v`. */
-  lastVersion(key: Side, where = sql`true`): Sql {
+  lastVersion(key: ColumnRef, where = sql`true`): Sql {
     return this.#oneVersion(key, where, sql`DESC`);
   }
 
   /** As `lastVersion`, for the first. */
-  firstVersion(key: Side, where: Sql): Sql {
+  firstVersion(key: ColumnRef, where: Sql): Sql {
     return this.#oneVersion(key, where, sql`ASC`);
   }
 
   /** The order and the limit make Postgres walk the primary key, whatever its statistics say. */
-  #oneVersion(key: Side, where: Sql, direction: Sql): Sql {
+  #oneVersion(key: ColumnRef, where: Sql, direction: Sql): Sql {
     const v = this.version('v');
     return sql`LATERAL (
       SELECT * FROM ${this.ref} AS v WHERE ${sameKey(this.table, v.value, key)} AND ${where}
@@ -132,7 +132,7 @@ export async function findRemains(db: Database, entry: TableEntry) {
 }
 
 /** As `findRemains`, but it throws if a column of the key is gone. */
-export async function findStored(db: Database, entry: TableEntry) {
+export async function findTableAndHistory(db: Database, entry: TableEntry) {
   const found = await findRemains(db, entry);
   checkIdentifying(entry, found.relation, entry.key);
   checkIdentifying(historyName(entry), found.historyRelation, entry.key);

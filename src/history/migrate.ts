@@ -8,10 +8,11 @@ import { label } from '../tables/names.js';
 import { type TableEntry, takeMark } from '../bookkeeping/registry.js';
 import { named, sameKey } from '../tables/table.js';
 import { lockEntry } from '../tables/writer-lock.js';
-import { type History, findStored, follows, revisionAfter } from './history.js';
+import { withRollback } from '../postgres/rollback.js';
+import { type History, findTableAndHistory, follows, revisionAfter } from './history.js';
 import { precedesGap, withSuccessors } from './successors.js';
 import { storedStamp } from './undo/stamp-log.js';
-import { type Writer, believed } from './write/versioning.js';
+import { type Writer, plausibleTime } from './write/versioning.js';
 import { insertVersions } from './write/versions.js';
 
 interface Migration {
@@ -28,7 +29,7 @@ type Step = [counts: Exclude<keyof Migration, 'from' | 'to'>, statement: Sql];
 function closeDeletedKeys(history: History, { loadTime, mark }: Writer): Step {
   const { table, column } = history;
   const [v, stored] = [history.version('v'), named('stored')];
-  const deletedAt = history.beforeOpenEnd(believed(storedStamp(table), loadTime));
+  const deletedAt = history.beforeOpenEnd(plausibleTime(storedStamp(table), loadTime));
   return [
     'versions_closed',
     sql`
@@ -75,21 +76,20 @@ function stepsFor(history: History, to: HardDeletes, writer: Writer): Step[] {
 /** Converts a history to another way of recording deletes, in one transaction. A dry run rolls that back. */
 export async function migrateHistory(db: Database, unlocked: TableEntry, to: HardDeletes, dryRun: boolean, run?: Run) {
   const entry = await lockEntry(db, unlocked);
-  const { history, relation } = await findStored(db, entry);
+  const { history, relation } = await findTableAndHistory(db, entry);
   if (!history || !relation) {
     throw new UsageError(`Table ${label(entry)} is gone or has no history`, 'Load it with load_method scd2 first.');
   }
   const counts = { tombstones_added: 0, tombstones_removed: 0, versions_closed: 0, versions_reopened: 0 };
-  await db.transaction(async (tx) => {
-    await tx.query(sql`SAVEPOINT unchanged`);
+  const convert = async (tx: Database) => {
     const mark = await takeMark(tx, entry.id, run);
     const steps = stepsFor(history, to, { loadTime: entry.lastLoadTime, mark });
     for (const [what, statement] of steps) counts[what] = (await tx.together([statement]))[0]!.count;
-    await tx.commitWith([
+    await tx.together([
       saveHistoryEntry(tx, entry.id, { ...history.entry, hardDeletes: to }),
       ...(steps.length > 0 ? [saveHistoryLimits(tx, entry.id, { lastRewrite: { by: 'migrate', mark } })] : []),
-      ...(dryRun ? [sql`ROLLBACK TO unchanged`] : []),
     ]);
-  });
+  };
+  await (dryRun ? withRollback(db, convert) : db.transaction(convert));
   return { from: history.mode, to, ...counts } satisfies Migration;
 }

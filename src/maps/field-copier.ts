@@ -13,7 +13,7 @@ import {
   skipValue,
 } from '../json/scan.js';
 import { stringAt } from '../json/text.js';
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import type { RecordMessage } from '../singer/messages.js';
 
 /** A record's names can be data, so only so many are remembered, and only short ones. */

@@ -5,7 +5,7 @@ import { type Rule, changedFields } from './rules.js';
 const HASH_DIGITS = 6;
 
 /** It is short, so that it tells next to nothing of a salt. */
-export const shortHash = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, HASH_DIGITS);
+export const formulaDigest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, HASH_DIGITS);
 
 /** `config`, with the member that follows it as `['salt']`, `.get('salt'` or `.salt`. */
 const USE_OF_CONFIG = /\bconfig\b(?:(?:\[|\.get\()(['"])(.*?)\1[\]),]|\.(\w+))?/g;
@@ -18,7 +18,7 @@ export function formulasOf(rule: Rule, config: Record<string, unknown>, source: 
       return member !== undefined && Object.hasOwn(config, member) ? config[member] : config;
     });
     const usesSource = expression.includes('__original_stream_name__');
-    return [field, shortHash(JSON.stringify([expression, settings, usesSource && source]))] as const;
+    return [field, formulaDigest(JSON.stringify([expression, settings, usesSource && source]))] as const;
   });
   return Object.fromEntries(formulas);
 }

@@ -5,7 +5,7 @@ import { toJson } from '../expressions/json.js';
 import { AbsentField, EvaluationError } from '../expressions/limits.js';
 import { isTruthy } from '../expressions/values.js';
 import { CLOSE_BRACE, COMMA, NEWLINE, OPEN_BRACE } from '../json/scan.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import type { Dropped, RecordTransform, RecordView } from '../rows/record-transform.js';
 import type { Declaration } from '../schema/declaration.js';
 import type { Expressions } from './expressions.js';

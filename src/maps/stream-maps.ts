@@ -4,7 +4,7 @@ import type { StreamMapSettings } from '../config/types.js';
 import type { Value } from '../expressions/values.js';
 import { declaresNoField } from '../schema/declaration.js';
 import { compileAlias, compileRule, configValue, isComputedAlias } from './expressions.js';
-import { formulasOf, shortHash } from './formulas.js';
+import { formulasOf, formulaDigest } from './formulas.js';
 import { mapSchema } from './mapped-schema.js';
 import { type Output, unmapped } from './output.js';
 import { RecordMapper } from './record-mapper.js';
@@ -75,7 +75,7 @@ export class StreamMaps {
     const definition = this.settings.maps[rule.name];
     const usesSource = JSON.stringify(definition).includes('__original_stream_name__');
     const signature = JSON.stringify([definition, this.settings.config, name, usesSource && source]);
-    const id = shortHash(signature);
+    const id = formulaDigest(signature);
     const computes = { source, fields: formulasOf(rule, this.settings.config, source) };
     const writers = this.#rules.filter((other) => fixedName(other) === name && !other.dropsStream);
     let schemaless = false;

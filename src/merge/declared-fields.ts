@@ -3,8 +3,8 @@
 import { codecFor } from '../codecs/index.js';
 import { Kind } from '../json/scan.js';
 import { findColumn } from '../postgres/catalog.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
-import { copyInto } from '../postgres/copy-in.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
+import { copyInto } from '../postgres/copy/copy-in.js';
 import { pages } from '../postgres/cursor.js';
 import type { Transaction } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';

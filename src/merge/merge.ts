@@ -4,12 +4,12 @@ import type { Database } from '../postgres/database.js';
 import { uniqueName } from '../postgres/planner.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { KeptByPolicy, rowSecurity } from '../tables/row-security.js';
-import { despiteStatistics } from './stale-statistics.js';
+import { hashJoinsIfStale } from './stale-statistics.js';
 import type { SideTable } from './side-table.js';
 import { type Staged, forTable, rowsOfRound } from './stage.js';
 import {
   type Column,
-  type Side,
+  type ColumnRef,
   type Table,
   anyDiffers,
   keptValue,
@@ -36,8 +36,8 @@ export interface Versioning {
   wasRemoved: Sql;
   isLate: Sql;
   /** Whether history must change although the row does not. */
-  isBehind(value: Side): Sql;
-  planColumns(value: Side): { name: string; type: string; value: Sql }[];
+  isBehind(value: ColumnRef): Sql;
+  planColumns(value: ColumnRef): { name: string; type: string; value: Sql }[];
 }
 
 export interface PlanOptions {
@@ -73,7 +73,7 @@ export const isOmitted = (alias: string, index: number) => sql.raw(`get_bit(${al
 function planRound(table: Table, source: Staged, options: PlanOptions) {
   const { versioning, removes, skipUnchanged } = options;
   const exists = sql`${stored(table.key[0]!)} IS NOT NULL`;
-  const value: Side = (column) => {
+  const value: ColumnRef = (column) => {
     const index = table.loaded.indexOf(column);
     const last = versioning?.lastValue(column);
     if (index >= 0 && index < table.key.length) {
@@ -166,7 +166,7 @@ function mergeSteps(table: Table, source: Staged, plan: WorkTable, options: Merg
       ...options.sideTables.flatMap((side) => side.afterMerge?.(rows) ?? []).map(asStep),
     ];
   };
-  const planner = despiteStatistics(table, options.sideTables, source.count / rounds);
+  const planner = hashJoinsIfStale(table, options.sideTables, source.count / rounds);
   const create = [...source.fill, ...plan.create(planning.columns), ...planner.before].map(asStep);
   const numbers = Array.from({ length: rounds }, (_, i) => sql.raw(String(i + 1)));
   if (rounds <= MANY_ROUNDS) return [...create, ...numbers.flatMap(stepsFor), ...planner.after.map(asStep)];

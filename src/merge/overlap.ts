@@ -17,14 +17,14 @@ import { isInteger } from '../codecs/types.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { isOnCitus } from '../tables/distribution.js';
-import { type Column, type Side, type Table, named, sameKey, slotted } from '../tables/table.js';
+import { type Column, type ColumnRef, type Table, named, sameKey, slotted } from '../tables/table.js';
 import type { SchemaChange, SideTable } from './side-table.js';
 import type { Staged } from './stage.js';
 
 const [staged, stored] = [slotted('staged'), named('stored')];
 
 /** A hash of the key's text, which stays the same when an integer widens. Two spellings of one key hash alike. */
-function hashOfKeyText({ key }: Pick<Table, 'key'>, side: Side): Sql {
+function hashOfKeyText({ key }: Pick<Table, 'key'>, side: ColumnRef): Sql {
   const parts = key.map((column) => {
     if (column.codec.valueType === 'numeric') return sql`trim_scale(${side(column)})::text`;
     const text = sql`${side(column)}::text COLLATE "default"`;
@@ -78,7 +78,7 @@ export class NewerRows {
   ) {}
 
   /** Whether the row of the work table `keys` that `side` names is one of them. */
-  includes(table: Table, keys: Sql, side: Side): Sql {
+  includes(table: Table, keys: Sql, side: ColumnRef): Sql {
     const same = slotted('same');
     // Citus lets a DELETE cast a column to text only inside a subquery.
     const isNoted = isOnCitus(table)
@@ -90,7 +90,7 @@ export class NewerRows {
   }
 
   /** The same for a row of the table itself, in a SELECT. */
-  includesRow(table: Table, row: Side): Sql {
+  includesRow(table: Table, row: ColumnRef): Sql {
     return this.written.allRows ? sql`true` : this.#hasNote(table, row);
   }
 
@@ -112,7 +112,7 @@ export class NewerRows {
     return { ...source, fill: [...source.fill, remove] };
   }
 
-  #hasNote(table: Table, key: Side): Sql {
+  #hasNote(table: Table, key: ColumnRef): Sql {
     return sql`${hashOfKeyText(table, key)} IN ${hashesWrittenSince(this.db, table.id, this.run)}`;
   }
 }

@@ -4,7 +4,7 @@ import { sql } from '../postgres/sql.js';
 import { type Table, anyDiffers, named, sameKey, slotted } from '../tables/table.js';
 import type { MergeResult } from './merge.js';
 import type { SideTable } from './side-table.js';
-import { despiteStatistics } from './stale-statistics.js';
+import { hashJoinsIfStale } from './stale-statistics.js';
 import { type Staged, forTable, rowsOfRound } from './stage.js';
 
 /** Some record was no update. The transaction must be rolled back, and the batch merged. */
@@ -27,7 +27,7 @@ export async function mergeAsUpdates(
     FROM ${rowsOfRound(stage.ref, sql`1`)} AS round)`;
   // A CASE has no statistics. Those from when few rows were live would have the planner read the stage for each.
   const isLive = sql`CASE WHEN ${stored(table.deletedAt)} IS NULL THEN true END`;
-  const planner = despiteStatistics(table, sideTables, count);
+  const planner = hashJoinsIfStale(table, sideTables, count);
   const results = await tx.together([
     ...fill,
     ...planner.before,

@@ -1,5 +1,5 @@
-import { CopyBuffer } from '../postgres/copy-buffer.js';
-import { copyInto } from '../postgres/copy-in.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
+import { copyInto } from '../postgres/copy/copy-in.js';
 import type { Database } from '../postgres/database.js';
 import { isDataError } from '../postgres/errors.js';
 import { sql } from '../postgres/sql.js';

@@ -16,7 +16,7 @@ export interface Rounds extends Batch {
   hiddenUpdates: number;
 }
 
-export const isWhole = (row: BatchRow) => !row.isDelete && !row.omitted;
+export const setsEveryColumn = (row: BatchRow) => !row.isDelete && !row.omitted;
 
 /**
  * Keys that share a hash only cost a round. With `lastWins`, nothing needs a key's values in between, so of several
@@ -39,7 +39,8 @@ export function arrangeRounds({ buffer, rows: all }: Batch, lastWins: boolean): 
     let at = latest.get(hash);
     if (at !== undefined && rows[at]!.keyHash !== row.keyHash) at = latest.get((hash = row.keyHash));
     const last = at === undefined ? undefined : rows[at];
-    const overwrites = last && lastWins && isWhole(row) && isWhole(last) && sameUpTo(last, row, 'keyEnd');
+    const overwrites =
+      last && lastWins && setsEveryColumn(row) && setsEveryColumn(last) && sameUpTo(last, row, 'keyEnd');
     const first = overwrites && previous.get(at!);
     if (first) {
       hiddenUpdates += updates(first, last) + updates(last, row) - updates(first, row);

@@ -7,7 +7,7 @@ import type { Sql } from '../postgres/sql.js';
 import type { Batch } from '../rows/batch.js';
 import type { Evolution } from '../tables/evolve.js';
 import type { Survey } from '../tables/survey.js';
-import type { Side, Table } from '../tables/table.js';
+import type { ColumnRef, Table } from '../tables/table.js';
 import type { SideKind, WorkTable } from '../tables/work-tables.js';
 import type { Round } from './stage.js';
 
@@ -60,9 +60,9 @@ export interface Versions {
 }
 
 export interface ThinnedKeys {
-  includes: (side: Side) => Sql;
+  includes: (side: ColumnRef) => Sql;
   /** Those of them whose row was erased. */
-  lostRow: (side: Side) => Sql;
+  lostRow: (side: ColumnRef) => Sql;
   mark: number;
 }
 
@@ -85,7 +85,7 @@ export interface DeletedKeys {
 }
 
 interface FinalizedHold {
-  /** That of the run that held the deletes. */
+  /** The load time of the run that held the deletes. */
   loadTime: string;
   mark: number;
   sideTables: readonly SideTable[];
@@ -93,7 +93,7 @@ interface FinalizedHold {
 
 export interface ErasedKeys {
   /** Whether the key that `side` names is one of them. Undefined if no key was erased. */
-  includes: ((side: Side) => Sql) | undefined;
+  includes: ((side: ColumnRef) => Sql) | undefined;
   /** The same as a subquery with the key's slots. Undefined also if a column of every row was redacted. */
   keys: Sql | undefined;
   /** The same for the hash that a KeyEncoder gives a key, or with no key a row. Where that is unknown, it is true. */

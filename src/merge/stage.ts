@@ -1,6 +1,6 @@
 // Gets a batch into Postgres: into a staging table, or straight into a table that needs no merge.
 import { fromInstant, isDateOrTimestamp } from '../codecs/types.js';
-import { copyInto } from '../postgres/copy-in.js';
+import { copyInto } from '../postgres/copy/copy-in.js';
 import type { Database, Transaction } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { type Batch, FIELDS_OFFSET, payloadOf } from '../rows/batch.js';

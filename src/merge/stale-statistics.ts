@@ -14,7 +14,7 @@ const SMALL_BATCH_ROWS = 500;
  * Wraps statements that join `batchRows` keys with a table and its side tables. If any of those has such statistics,
  * they run with hash joins, whose time does not depend on an estimate. Citus's workers would not get the setting.
  */
-export function despiteStatistics(table: Table, sideTables: readonly SideTable[], batchRows: number) {
+export function hashJoinsIfStale(table: Table, sideTables: readonly SideTable[], batchRows: number) {
   if (isOnCitus(table)) return { before: [], after: [] };
   const oidOf = (ref: Sql) => sql`${ref.inlined()}::regclass`;
   const history = versionsAmong(sideTables)?.ref;

@@ -11,12 +11,15 @@ import { checkUnmapped } from '../history/archive/mapped-fields.js';
 import { type ColumnMatch, matchColumns } from '../history/archive/match-columns.js';
 import { findOldTable } from '../history/archive/old-table.js';
 import { copyOldVersions, countOverlaps } from '../history/archive/old-versions.js';
-import { findStored } from '../history/history.js';
+import { findTableAndHistory } from '../history/history.js';
 import { SIDE_KINDS, findStoredTable } from '../pipeline/side-tables.js';
+import type { Transaction } from '../postgres/database.js';
 import { sql } from '../postgres/sql.js';
 import { label } from '../tables/names.js';
 import { readyForWriting } from '../tables/upkeep.js';
 import { lockEntry } from '../tables/writer-lock.js';
+import { withRollback } from '../postgres/rollback.js';
+import { REFUSE_HIDDEN_ROWS } from '../tables/row-security.js';
 import { connected } from './shared/connect.js';
 import type { Config, TableOptions } from './shared/types.js';
 
@@ -96,7 +99,7 @@ function warnOfLeftOut(log: Log, { table, from, backward, undated }: ImportedHis
 export async function importHistory(config: Config, options: ImportHistoryOptions): Promise<ImportedHistory> {
   return connected(config, options, async ({ db, settings, findTable }) => {
     const entry = await lockEntry(db, await findTable(options.table));
-    const { history, historyRelation } = await findStored(db, entry);
+    const { history, historyRelation } = await findTableAndHistory(db, entry);
     if (!history || !historyRelation) {
       throw new UsageError(`Table ${label(entry)} has no history`, 'Load it with load_method scd2 first.');
     }
@@ -112,36 +115,33 @@ export async function importHistory(config: Config, options: ImportHistoryOption
     if (!options.alreadyMapped) checkUnmapped(maps, table, old, [...match.sources.values()]);
     const described = { table: label(entry), from: old.label, tool: old.tool, ...describeColumns(match) };
 
-    /** With no run, it only counts. */
-    const importAs = (run?: Run) =>
-      db.transaction(async (tx) => {
-        // Postgres then refuses a statement from which a policy would hide rows.
-        await tx.together([sql`SET LOCAL row_security = off`, ...(run ? [] : [sql`SAVEPOINT unchanged`])]);
-        await readyForWriting(tx, table, SIDE_KINDS, true);
-        const versions = await copyOldVersions(tx, history, old, match);
-        const overlaps = await countOverlaps(tx, table, versions);
-        const staged = { ref: versions.work.ref, columns: match.columns, start: sql`_sdc_start` };
-        const blocked = await screenVersions(
-          tx,
-          { entry, table, history: history.ref, historyRelation, ...staged },
-          settings,
-        );
-        const plan = await planImport(tx, history, versions, match);
-        const hasNews = Object.values(plan.counts).some((count) => count > 0);
-        const counts = { ...versions.counts, ...overlaps, ...blocked, ...plan.counts };
-        const imported = { ...described, ...(hasNews ? {} : { columns_added: [] }), ...counts };
-        if (!run) {
-          await tx.commitWith([sql`ROLLBACK TO unchanged`]);
-          return imported;
-        }
-        if (hasNews) await applyImport(tx, history, plan, await takeMark(tx, entry.id, run));
-        const schemaChanges = imported.columns_added.map((name) => `added column ${name} to the history`);
-        const outcome = { schemaChanges, details: { from: old.label, ...counts } };
-        await tx.commitWith([versions.work.drop(), plan.work.drop(), logTable(tx, run, entry, outcome)]);
-        return imported;
-      });
+    /** With no run, it only counts, and the caller rolls it back. */
+    const importAs = async (tx: Transaction, run?: Run) => {
+      await tx.together([REFUSE_HIDDEN_ROWS]);
+      await readyForWriting(tx, table, SIDE_KINDS, true);
+      const versions = await copyOldVersions(tx, history, old, match);
+      const overlaps = await countOverlaps(tx, table, versions);
+      const staged = { ref: versions.work.ref, columns: match.columns, start: sql`_sdc_start` };
+      const blocked = await screenVersions(
+        tx,
+        { entry, table, history: history.ref, historyRelation, ...staged },
+        settings,
+      );
+      const plan = await planImport(tx, history, versions, match);
+      const hasNews = Object.values(plan.counts).some((count) => count > 0);
+      const counts = { ...versions.counts, ...overlaps, ...blocked, ...plan.counts };
+      const imported = { ...described, ...(hasNews ? {} : { columns_added: [] }), ...counts };
+      if (!run) return imported;
+      if (hasNews) await applyImport(tx, history, plan, await takeMark(tx, entry.id, run));
+      const schemaChanges = imported.columns_added.map((name) => `added column ${name} to the history`);
+      const outcome = { schemaChanges, details: { from: old.label, ...counts } };
+      await tx.commitWith([versions.work.drop(), plan.work.drop(), logTable(tx, run, entry, outcome)]);
+      return imported;
+    };
 
-    const imported = await (options.dryRun ? importAs() : loggedRun(db, settings, 'import-history', [entry], importAs));
+    const imported = await (options.dryRun
+      ? withRollback(db, importAs)
+      : loggedRun(db, settings, 'import-history', [entry], (run) => db.transaction((tx) => importAs(tx, run))));
     warnOfLeftOut(db.log, imported);
     if (options.dryRun) db.log.info({}, 'That was a dry run, so nothing changed.');
     else await sweepAfterImport(db, table, settings, findStoredTable);

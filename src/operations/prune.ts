@@ -3,7 +3,7 @@ import { logTable, loggedRun } from '../bookkeeping/run-log.js';
 import { counted } from '../common/counted.js';
 import { UsageError } from '../common/errors.js';
 import { planPrune, pruneHistory } from '../history/archive/prune.js';
-import { findStored } from '../history/history.js';
+import { findTableAndHistory } from '../history/history.js';
 import { label } from '../tables/names.js';
 import { lockEntry } from '../tables/writer-lock.js';
 import { mayProceed } from './shared/confirm.js';
@@ -28,7 +28,7 @@ export async function prune(config: Config, options: PruneOptions): Promise<Prun
   return connected(config, options, async ({ db, settings, findTable }) => {
     const entry = await lockEntry(db, await findTable(options.table));
     const table = label(entry);
-    const { history } = await findStored(db, entry);
+    const { history } = await findTableAndHistory(db, entry);
     if (!history) throw new UsageError(`Table ${table} has no history`, 'Only load_method scd2 keeps one to prune.');
     const plan = await planPrune(db, history, before);
     const { counts } = plan;

@@ -1,3 +1,4 @@
+import type { RunCommand } from '../bookkeeping/run-command.js';
 import { runLogQuery } from '../bookkeeping/run-log.js';
 import { UsageError } from '../common/errors.js';
 import { pages } from '../postgres/cursor.js';
@@ -16,7 +17,7 @@ export interface RunsOptions extends Options {
 /** A row of the view `_scd.run_log`. Counts are null where a run was killed before it logged any. */
 export interface RunLogRow {
   run: number;
-  command: 'load' | 'finalize' | 'migrate' | 'undo' | 'prune' | 'import-history' | 'erase';
+  command: RunCommand;
   pipeline: string;
   /** Null for a run that reached no table. */
   table: string | null;

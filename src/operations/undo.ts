@@ -1,6 +1,6 @@
 import { highestMark } from '../bookkeeping/history.js';
 import { type TableEntry, readEntries, takeMark } from '../bookkeeping/registry.js';
-import { logTable, loggedRun } from '../bookkeeping/run-log.js';
+import { type UndoDetails, logTable, loggedRun } from '../bookkeeping/run-log.js';
 import { findFinalizeOf, findLoggedRun, rewindLastRefresh, wasWrittenBy } from '../bookkeeping/run-writes.js';
 import type { Run } from '../bookkeeping/runs.js';
 import { counted } from '../common/counted.js';
@@ -9,11 +9,12 @@ import { mayBeAddedAgain } from '../history/undo/stamps-only.js';
 import { type TableUndo, type UndoRequest, planUndo, undoTable } from '../history/undo/undo-table.js';
 import { SIDE_KINDS } from '../pipeline/side-tables.js';
 import type { Database, Transaction } from '../postgres/database.js';
-import { sql } from '../postgres/sql.js';
 import { forgetRun } from '../refresh/holds.js';
 import { label } from '../tables/names.js';
 import { readyForWriting } from '../tables/upkeep.js';
 import { lockEntry } from '../tables/writer-lock.js';
+import { withRollback } from '../postgres/rollback.js';
+import { REFUSE_HIDDEN_ROWS } from '../tables/row-security.js';
 import { mayProceed } from './shared/confirm.js';
 import { type Connected, connected } from './shared/connect.js';
 import { readRunNumber } from './shared/run-numbers.js';
@@ -92,8 +93,7 @@ async function lockAndPlan(db: Database, entries: TableEntry[], request: UndoReq
 
 /** With no `run`, it only counts, and the caller rolls it back. */
 async function undoTables(tx: Transaction, plans: TableUndo[], run?: Run): Promise<Undone[]> {
-  // Postgres then refuses a statement from which a policy would hide rows.
-  await tx.query(sql`SET LOCAL row_security = off`);
+  await tx.query(REFUSE_HIDDEN_ROWS);
   const undone = [];
   for (const plan of plans) {
     const { entry, table, history, number, deletesOnly } = plan;
@@ -103,7 +103,7 @@ async function undoTables(tx: Transaction, plans: TableUndo[], run?: Run): Promi
     undone.push({ table: label(entry), ...counts });
     if (!run) continue;
     const { reverted: updated, restored: returned, removed, deleted } = counts;
-    const details = { undone_run: number, ...(deletesOnly && { deletes_only: true }), ...counts };
+    const details: UndoDetails = { undone_run: number, ...(deletesOnly && { deletes_only: true }), ...counts };
     const outcome = { updated, returned, deleted: removed + deleted, details };
     await tx.together([
       ...(await forgetRun(tx, entry, number)),
@@ -114,25 +114,16 @@ async function undoTables(tx: Transaction, plans: TableUndo[], run?: Run): Promi
   return undone.toSorted((a, b) => a.table.localeCompare(b.table));
 }
 
-function countChanges(db: Database, plans: TableUndo[]): Promise<Undone[]> {
-  return db.transaction(async (tx) => {
-    await tx.query(sql`SAVEPOINT unchanged`);
-    const undone = await undoTables(tx, plans);
-    await tx.commitWith([sql`ROLLBACK TO unchanged`]);
-    return undone;
-  });
-}
-
-function whySkipped({ table, history, aftermath }: TableUndo): string {
+function whySkipped({ table, history, laterRuns }: TableUndo): string {
   if (history) return 'a later run has changed';
-  return mayBeAddedAgain(table, aftermath)
+  return mayBeAddedAgain(table, laterRuns)
     ? 'a later run may have added again'
     : 'another run with the same load time may have stamped';
 }
 
 async function warnOfLimits(db: Database, plan: TableUndo, counts: Undone): Promise<void> {
   const { log } = db;
-  const { number, entry, history, aftermath, deletesOnly } = plan;
+  const { number, entry, history, laterRuns, deletesOnly } = plan;
   const { table, reverted, removed, deleted, skipped } = counts;
   if (!history) {
     const limit = `Table ${table} has no history, so undo can only clear the run's stamps`;
@@ -143,8 +134,8 @@ async function warnOfLimits(db: Database, plan: TableUndo, counts: Undone): Prom
     const applied = `Run ${finalize} applied the deletes of ${table} that run ${number} held`;
     log.warn({ table }, `${applied}. To take them back, undo ${finalize} too.`);
   }
-  if (aftermath.laterLoad !== null && reverted + removed + deleted > 0) {
-    const since = `Run ${aftermath.laterLoad} has loaded ${table} since, and rows that it sent unchanged are taken back too`;
+  if (laterRuns.laterLoad !== null && reverted + removed + deleted > 0) {
+    const since = `Run ${laterRuns.laterLoad} has loaded ${table} since, and rows that it sent unchanged are taken back too`;
     log.warn({ table }, `${since}. Run a full refresh afterwards, or use --deletes-only.`);
   }
   if (skipped > 0) {
@@ -167,10 +158,10 @@ export async function undo(config: Config, options: UndoOptions): Promise<Undone
       db.log.info({}, `Run ${number} has left nothing that can be taken back.`);
       return [];
     }
-    const preview = await countChanges(db, plans);
-    if (preview.every(changesNothing) && plans.every(({ aftermath }) => aftermath.undoneBy !== null)) {
+    const preview = await withRollback(db, (tx) => undoTables(tx, plans));
+    if (preview.every(changesNothing) && plans.every(({ laterRuns }) => laterRuns.undoneBy !== null)) {
       await options.onPreview?.(preview);
-      db.log.info({}, `Run ${plans[0]!.aftermath.undoneBy!} has already taken back run ${number}, so nothing changed.`);
+      db.log.info({}, `Run ${plans[0]!.laterRuns.undoneBy!} has already taken back run ${number}, so nothing changed.`);
       return preview;
     }
     for (const plan of plans) {

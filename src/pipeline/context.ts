@@ -9,7 +9,7 @@ import { StandingBlocks } from '../erasure/standing-blocks.js';
 import type { RunFingerprints } from '../fingerprints/run-fingerprints.js';
 import { SecondConnection } from '../postgres/second-connection.js';
 import { TableLocks } from './groups/table-locks.js';
-import { MAX_WAIT_MILLIS } from './head-starts.js';
+import { MAX_WAIT_MILLIS } from './write/head-starts.js';
 import { LoadLog } from './load-log.js';
 
 /** What the streams of one run share. */

@@ -1,7 +1,7 @@
 // The part of a stream's load that runs for every record: transform it, skip it or encode it. It never waits.
 import { InputError } from '../common/errors.js';
 import type { StreamSettings } from '../config/types.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import type { Refresh } from '../refresh/refresh.js';
 import type { SentKeys } from '../refresh/keyed/seen-keys.js';
 import { type BatchRow, FIELDS_OFFSET, type Origin, takeBuffer } from '../rows/batch.js';
@@ -52,7 +52,7 @@ export class Intake {
     const { transforms, fingerprints } = this.open;
     let dropped = transforms.begin(message, lines);
     if (!dropped) {
-      fingerprints.look(transforms.record.message);
+      fingerprints.hashRecord(transforms.record.message);
       if (fingerprints.isLoaded && this.#skip()) return true;
       dropped = transforms.finish();
       if (!dropped && !this.#encodeByLayout()) this.#encode();
@@ -75,7 +75,7 @@ export class Intake {
       const record = parser.guessRecord();
       if (record?.stream === stream && record.activateVersion === activateVersion) {
         const start = keys.buffer.length;
-        fingerprints.look(record);
+        fingerprints.hashRecord(record);
         if (this.#skipIfKnown(encoder.tryWriteKey(record, keys.buffer), keys, start)) continue;
       }
       parser.lines.putBack();

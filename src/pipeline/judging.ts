@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import type { End } from '../refresh/proof/extract.js';
+import type { ExtractEnd } from '../refresh/proof/extract.js';
 import type { RunContext } from './context.js';
 import { type Failure, inGroups } from './groups/in-groups.js';
 import type { StreamLoad } from './stream-load.js';
@@ -23,7 +23,7 @@ export class Judging {
     stream.refresh.extract.watch.freeze();
   }
 
-  judge(streams: StreamLoad[], end: Omit<End, 'interrupted'>): Promise<Failure<StreamLoad> | undefined> {
+  judge(streams: StreamLoad[], end: Omit<ExtractEnd, 'interrupted'>): Promise<Failure<StreamLoad> | undefined> {
     return this.#each(streams, (stream) => this.#judgeOne(stream, end));
   }
 
@@ -50,7 +50,7 @@ export class Judging {
     return inGroups(this.context.lockstep, streams, (stream) => stream.canShare, job);
   }
 
-  async #judgeOne(stream: StreamLoad, end: Omit<End, 'interrupted'>): Promise<void> {
+  async #judgeOne(stream: StreamLoad, end: Omit<ExtractEnd, 'interrupted'>): Promise<void> {
     if (!stream.refresh.extract.watch.isJudged) await stream.judge({ ...end, interrupted: this.isInterrupted() });
   }
 }

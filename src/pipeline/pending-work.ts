@@ -1,6 +1,6 @@
 import type { Reject } from '../bookkeeping/rejects.js';
 import type { BlockChanges } from '../erasure/blocks/arrivals.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import type { SentKeys } from '../refresh/keyed/seen-keys.js';
 import type { Batch } from '../rows/batch.js';
 import type { OpenTable } from './open-table.js';

@@ -5,7 +5,7 @@ import { deleteRejects } from '../bookkeeping/rejects.js';
 import type { FingerprintCache } from '../fingerprints/cache.js';
 import { fingerprintSideTable } from '../fingerprints/side-table.js';
 import { FINGERPRINTS } from '../fingerprints/stored.js';
-import { type History, findStored } from '../history/history.js';
+import { type History, findTableAndHistory } from '../history/history.js';
 import { HistorySideTable, NO_HISTORY } from '../history/side-table.js';
 import { CORRECTIONS } from '../history/undo/corrections.js';
 import { UndoNotes } from '../history/undo/side-table.js';
@@ -85,7 +85,7 @@ export const SIDE_KINDS = SIDE_TABLES.flatMap(({ kinds = [] }) => kinds);
 export const sideTablesForLoad = (loading: Loading) => SIDE_TABLES.flatMap(({ forLoad }) => forLoad?.(loading) ?? []);
 
 export const findStoredTable: FindStoredTable = async (db, entry) => {
-  const { table, relation, history, historyRelation } = await findStored(db, entry);
+  const { table, relation, history, historyRelation } = await findTableAndHistory(db, entry);
   const existing = await existingWorkTables(db, table ?? onCoordinator(entry), SIDE_KINDS);
   const sideTables: SideTable[] = [];
   for (const { kinds = [], forCommand } of SIDE_TABLES) {

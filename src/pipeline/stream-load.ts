@@ -3,7 +3,7 @@ import type { StreamSettings } from '../config/types.js';
 import type { Outlook } from '../fingerprints/cache.js';
 import { explain } from '../postgres/errors.js';
 import type { Sql } from '../postgres/sql.js';
-import type { End } from '../refresh/proof/extract.js';
+import type { ExtractEnd } from '../refresh/proof/extract.js';
 import type { StreamWatch } from '../refresh/proof/stream-watch.js';
 import { Refresh } from '../refresh/refresh.js';
 import { circumstancesOf, reportOutcome } from '../refresh/report.js';
@@ -19,9 +19,9 @@ import type { RunContext } from './context.js';
 import { Intake } from './intake.js';
 import { type OpenRequest, type OpenTable, openTable } from './open-table.js';
 import type { PendingWork } from './pending-work.js';
-import { type BatchTarget, type Refusal, writeOrReject } from './refused-rows.js';
-import { giveLastWord, holdLastWords } from './last-words.js';
-import { RowWriter } from './row-writer.js';
+import { type BatchTarget, type Refusal, writeOrReject } from './write/refused-rows.js';
+import { giveLastWord, holdLastWords } from './write/last-words.js';
+import { RowWriter } from './write/row-writer.js';
 import { type StreamSummary, newStreamSummary, noteOutcome } from './summary.js';
 
 /** A stream with more records than this gains little from a group, and would hold up the others. */
@@ -36,7 +36,7 @@ export class StreamLoad {
   readonly refresh: Refresh;
   readonly intake: Intake;
   stoppedByGuard: boolean;
-  /** Other runs may write the table. If the stream goes on, it must be opened `again`. */
+  /** Other runs may write the table. If the stream goes on, it needs `openAfresh`. */
   isReleased = false;
   readonly #writer: RowWriter;
   /** What the summary had counted before this load of the table. */
@@ -84,7 +84,7 @@ export class StreamLoad {
   }
 
   /** Gets the table afresh, for a stream that goes on after its refresh. All that was taken in must be written first. */
-  async again(watch: StreamWatch, declaration = this.intake.open.declaration): Promise<StreamLoad> {
+  async openAfresh(watch: StreamWatch, declaration = this.intake.open.declaration): Promise<StreamLoad> {
     const { context, settings, transforms } = this;
     await explained(this.context, declaration.stream, this.release());
     return StreamLoad.open(context, { declaration, settings, transforms }, watch, this);
@@ -127,7 +127,7 @@ export class StreamLoad {
   }
 
   /** Decides what the stream's missing rows are. All that was taken in must be written first. */
-  async judge(end: End): Promise<void> {
+  async judge(end: ExtractEnd): Promise<void> {
     const { summary, refresh, context } = this;
     const { open } = this.intake;
     await this.#writer.finish(open);

@@ -61,7 +61,7 @@ export class StreamOpener {
     return committer.commitThen(async () => {
       stream.transforms = transforms;
       if (!stream.isReleased) await stream.reopen(declaration);
-      else this.streams.set(name, (route.stream = await stream.again(this.watchOf(route), declaration)));
+      else this.streams.set(name, (route.stream = await stream.openAfresh(this.watchOf(route), declaration)));
     });
   }
 
@@ -75,7 +75,7 @@ export class StreamOpener {
       this.#watches.set(route.name, this.watchOf(route).next(activateVersion!));
     }
     await committer.run(async () => {
-      this.streams.set(route.name, (route.stream = await stream.again(this.watchOf(route))));
+      this.streams.set(route.name, (route.stream = await stream.openAfresh(this.watchOf(route))));
     });
   }
 

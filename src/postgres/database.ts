@@ -1,7 +1,7 @@
 import type { Log } from '../common/log.js';
 import type { Settings } from '../config/types.js';
 import { connect } from './connection/connect.js';
-import { binaryCopyOf, valueReader } from './copy-out.js';
+import { binaryCopyOf, valueReader } from './copy/copy-out.js';
 import { explain } from './errors.js';
 import type { Session } from './connection/session.js';
 import type { Result, Row, TextResult } from './results.js';

@@ -17,12 +17,12 @@ import { dropHold } from './holds.js';
 import { KeyMatching } from './keyed/key-matching.js';
 import type { SeenKeys, SentKeys } from './keyed/seen-keys.js';
 import { ValueMatching } from './keyless/value-matching.js';
-import { type End, Extract } from './proof/extract.js';
+import { type ExtractEnd, Extract } from './proof/extract.js';
 import { type Outcome, decide, guardStops } from './proof/outcome.js';
 import type { StreamWatch } from './proof/stream-watch.js';
 import { type Verdict, judge } from './proof/verdict.js';
 import type { RefreshStart } from './start.js';
-import type { DeleteTarget, Judged, Matching, MissingRows, RecordCounts } from './strategy.js';
+import type { DeleteTarget, TableAtEnd, Matching, MissingRows, RecordCounts } from './strategy.js';
 
 /** The table as it is at the moment. A new SCHEMA can change it during a run. */
 export interface RefreshedTable extends DeleteTarget {
@@ -186,8 +186,8 @@ export class Refresh {
    * in the transaction that applies them, and `alsoCommit` goes with its commit.
    */
   async conclude(
-    end: End,
-    { hints, written }: { hints: Judged['hints']; written: RecordCounts },
+    end: ExtractEnd,
+    { hints, written }: { hints: TableAtEnd['hints']; written: RecordCounts },
     {
       alsoApply,
       alsoCommit,
@@ -235,7 +235,7 @@ export class Refresh {
   }
 
   /** Records under an applied version may be new events, but not if they are exactly the table's rows. */
-  async #judge(end: End): Promise<Verdict> {
+  async #judge(end: ExtractEnd): Promise<Verdict> {
     const evidence = this.extract.evidence(end);
     const isReplay = this.extract.mayBeReplay && (await this.byValue.equalsTable());
     return judge(isReplay ? { ...evidence, versionIsNew: true } : evidence);
@@ -258,9 +258,9 @@ export class Refresh {
   async #settle(
     tx: Transaction,
     verdict: Verdict,
-    judged: Judged,
+    judged: TableAtEnd,
     written: RecordCounts,
-    { tapSucceeded, wasCut }: End & { wasCut: boolean },
+    { tapSucceeded, wasCut }: ExtractEnd & { wasCut: boolean },
   ): Promise<Settled> {
     const { extract, run, settings, start } = this;
     const { table } = judged;

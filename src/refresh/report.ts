@@ -2,13 +2,13 @@
 import { counted } from '../common/counted.js';
 import type { Log } from '../common/log.js';
 import { type SkipReason, WHY_HELD, explainHold, explainSkip } from './explanations.js';
-import { type End, type Extract, deletesMissingRows } from './proof/extract.js';
+import { type ExtractEnd, type Extract, deletesMissingRows } from './proof/extract.js';
 import type { Outcome } from './proof/outcome.js';
 
 type Level = 'warn' | 'info' | undefined;
 
 /** What the log needs to know of an extract. Take it before the extract is concluded, which changes what it remembers. */
-export function circumstancesOf(extract: Extract, { tapSucceeded }: End) {
+export function circumstancesOf(extract: Extract, { tapSucceeded }: ExtractEnd) {
   const { settings, watch, start, declared } = extract;
   return {
     settings,

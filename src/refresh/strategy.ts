@@ -16,7 +16,7 @@ export interface DeleteTarget {
 }
 
 /** A table whose stream has ended. */
-export interface Judged extends DeleteTarget {
+export interface TableAtEnd extends DeleteTarget {
   /** Set if other runs wrote the table after this one began. Their rows are not missing. */
   newer: NewerRows | undefined;
   /** What reading the table's fingerprints showed, if the run did. It only saves time. */
@@ -27,13 +27,13 @@ export interface Judged extends DeleteTarget {
 }
 
 /** The missing rows, or why they cannot be known. */
-export type Finding = MissingRows | 'keys-lost' | 'unmatched';
+export type MissingRowsOrWhyNot = MissingRows | 'keys-lost' | 'unmatched';
 
 /** Follows one extract's records, to say which rows they did not match. */
 export interface Matching {
   beforeReopen(table: Table): Promise<void>;
   afterReopen?(table: Table): Promise<void>;
-  findMissing(tx: Database, judged: Judged, written: RecordCounts): Promise<Finding>;
+  findMissing(tx: Database, judged: TableAtEnd, written: RecordCounts): Promise<MissingRowsOrWhyNot>;
   /** Statements that drop its work tables. Call `stop` once they are committed. */
   drop(): Sql[];
   stop(): void;

@@ -1,4 +1,4 @@
-import { CopyBuffer, copyInput } from '../postgres/copy-buffer.js';
+import { CopyBuffer, copyInput } from '../postgres/copy/copy-buffer.js';
 
 /** One record as a COPY row, by its offsets in the batch's buffer. */
 export interface BatchRow {

@@ -1,4 +1,4 @@
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { CLOSE_BRACE, COMMA, NEWLINE, OPEN_BRACE } from '../json/scan.js';
 
 /** Builds the JSON of `_sdc_extra` from a record's own bytes, so that its numbers stay exact. */

@@ -1,10 +1,10 @@
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { Kind, QUOTE } from '../json/scan.js';
 import { approximateValue } from '../json/text.js';
 import { type Encode, Misfit } from '../codecs/codec.js';
 import { codecFor } from '../codecs/index.js';
 import { isWholeNumber } from '../codecs/numbers.js';
-import type { Shortcut } from '../codecs/shortcuts.js';
+import type { QuickEncoder } from '../codecs/quick-encoders.js';
 import type { Field } from '../schema/declaration.js';
 import { InvalidRecord } from './invalid-record.js';
 import { ANY_KIND } from '../schema/json-schema.js';
@@ -61,8 +61,8 @@ export class FieldEncoder {
   readonly required: boolean;
   /** The type that the column must widen to for the last value written, if it must. */
   needs: string | undefined;
-  /** Set if every value that the codec's shortcut takes is valid for this field. */
-  readonly shortcut: Shortcut | undefined;
+  /** Set if every value that the codec's quick encoder takes is valid for this field. */
+  readonly quickEncoder: QuickEncoder | undefined;
   /** Null is valid, with no more to check. */
   readonly takesNull: boolean;
   readonly #encode: Encode;
@@ -91,8 +91,9 @@ export class FieldEncoder {
     // A column of numbers that widens for any string does so for a blank one too.
     this.#meansNull = this.#wouldMisread === holdsString ? undefined : blanknessTest(column.type, field);
     const needsNoCheck = (kind: number) => (kind & this.#kinds) !== 0 && !this.#check;
-    const [kind = 0, shortcut] = column.codec.shortcut ?? [];
-    this.shortcut = needsNoCheck(kind) && !(this.#checksWholeness && kind === Kind.Number) ? shortcut : undefined;
+    const [kind = 0, quickEncoder] = column.codec.quickEncoder ?? [];
+    this.quickEncoder =
+      needsNoCheck(kind) && !(this.#checksWholeness && kind === Kind.Number) ? quickEncoder : undefined;
     this.takesNull = needsNoCheck(Kind.Null);
   }
 

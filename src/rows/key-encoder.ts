@@ -1,4 +1,4 @@
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { Kind } from '../json/scan.js';
 import { Misfit } from '../codecs/codec.js';
 import { FIELDS_OFFSET } from './batch.js';

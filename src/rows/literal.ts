@@ -1,5 +1,5 @@
 import { UsageError } from '../common/errors.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { CLOSE_BRACKET, COMMA, isBadJson, Kind, kindAt, skipSpace, skipValue } from '../json/scan.js';
 import { storableJson } from '../json/text.js';

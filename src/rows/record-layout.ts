@@ -1,9 +1,9 @@
 import { viewOf } from '../common/byte-views.js';
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { isBadJson } from '../json/scan.js';
 import type { RecordMessage } from '../singer/messages.js';
 import { KnownBytes } from '../json/known-bytes.js';
-import { SLACK_BYTES, type Shortcut } from '../codecs/shortcuts.js';
+import { SLACK_BYTES, type QuickEncoder } from '../codecs/quick-encoders.js';
 import { InvalidRecord } from './invalid-record.js';
 import type { RecordValues } from './record-values.js';
 
@@ -15,7 +15,7 @@ const MAX_RECORD_BYTES = 32 * 1024;
 /** How one of a record's values becomes its field. */
 export interface ValueWriter {
   /** Writes the commonest values, which need no other check. */
-  shortcut: Shortcut | undefined;
+  quickEncoder: QuickEncoder | undefined;
   /** Null is valid, with no more to check. */
   takesNull: boolean;
   /** Reads, checks and writes the value at `at`, and says where it ends. 0 if the record must be read in full. */
@@ -63,8 +63,8 @@ export class RecordLayout {
     if (gaps.some(({ length }) => length > MAX_GAP_BYTES)) return undefined;
     const knownGaps = gaps.map((gap) => new KnownBytes(Buffer.from(gap)));
     const steps = present.map((index, position): Step => {
-      const { shortcut, takesNull, write } = writerFor(index);
-      return { shortcut, takesNull, write, index, gap: knownGaps[position]! };
+      const { quickEncoder, takesNull, write } = writerFor(index);
+      return { quickEncoder, takesNull, write, index, gap: knownGaps[position]! };
     });
     return new RecordLayout(steps, knownGaps.at(-1)!, starts.length);
   }
@@ -87,10 +87,10 @@ export class RecordLayout {
     const limit = Math.min(end, bytes.length - 4);
     let at = start;
     for (let position = 0; position < count; position++) {
-      const { gap, index, shortcut } = this.steps[position]!;
-      if (index !== position || !shortcut || at + gap.length >= end || !gap.isIn(view, at)) return false;
+      const { gap, index, quickEncoder } = this.steps[position]!;
+      if (index !== position || !quickEncoder || at + gap.length >= end || !gap.isIn(view, at)) return false;
       out.reserve(end - at + SLACK_BYTES);
-      at = shortcut(out, view, at + gap.length, limit);
+      at = quickEncoder(out, view, at + gap.length, limit);
       if (at === 0) return false;
     }
     return true;
@@ -127,7 +127,7 @@ export class RecordLayout {
     let at = start;
     for (let position = 0; position < steps.length; position++) {
       const step = steps[position]!;
-      const { gap, index, shortcut } = step;
+      const { gap, index, quickEncoder } = step;
       if (at + gap.length >= end || !gap.isIn(view, at)) return false;
       at += gap.length;
       starts[index] = out.length;
@@ -136,7 +136,7 @@ export class RecordLayout {
         out.nullField();
         at += 4;
       } else {
-        at = (shortcut ? shortcut(out, view, at, limit) : 0) || step.write(bytes, at, out);
+        at = (quickEncoder ? quickEncoder(out, view, at, limit) : 0) || step.write(bytes, at, out);
         if (at === 0) return false;
       }
       ends[index] = out.length;

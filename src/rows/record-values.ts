@@ -13,7 +13,7 @@ import { stringAt } from '../json/text.js';
 import { KnownBytes } from '../json/known-bytes.js';
 import type { Encode } from '../codecs/codec.js';
 import { noChanges } from '../codecs/value-changes.js';
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { ExtraFields } from './extra-fields.js';
 
 const ABSENT = -1;

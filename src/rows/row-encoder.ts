@@ -1,5 +1,5 @@
 import type { StreamSettings } from '../config/types.js';
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { Kind, isBadJson } from '../json/scan.js';
 import { approximateValue } from '../json/text.js';
 import type { RecordMessage } from '../singer/messages.js';
@@ -248,7 +248,7 @@ export class RowEncoder {
     const isKey = index < this.table.key.length;
     const canDelete = this.#deleteMarks.indexes.includes(index);
     return {
-      shortcut: canDelete ? undefined : encoder?.shortcut,
+      quickEncoder: canDelete ? undefined : encoder?.quickEncoder,
       takesNull: !isKey && (encoder?.takesNull ?? true),
       write: (bytes, at, out) => {
         const end = values.readOne(bytes, index, at, depth);

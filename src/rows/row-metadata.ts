@@ -1,4 +1,4 @@
-import { CopyBuffer } from '../postgres/copy-buffer.js';
+import { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { newMoment } from '../common/iso-time.js';
 import { stringAt } from '../json/text.js';
 import type { RecordMessage } from '../singer/messages.js';

@@ -7,6 +7,9 @@ import type { Table } from './table.js';
 /** A query whose `active` says whether policies apply to us. */
 export const rowSecurity = ({ ref }: Table): Sql => sql`SELECT row_security_active(${ref.inlined()}::text) AS active`;
 
+/** For the rest of its transaction, Postgres refuses a statement from which a policy would hide rows. */
+export const REFUSE_HIDDEN_ROWS = sql`SET LOCAL row_security = off`;
+
 export class KeptByPolicy extends DatabaseFailure {
   constructor(table: Table) {
     super(

@@ -10,7 +10,13 @@ import type { Declaration } from '../schema/declaration.js';
 import { checkDistribution } from './distribution.js';
 import { type TableName, historyName, label, tableNameFor } from './names.js';
 import { tableRef } from './table.js';
-import { type TableEntry, entriesQuery, handOver, hasHistoryNamed, isNamed } from '../bookkeeping/registry.js';
+import {
+  type TableEntry,
+  entriesQuery,
+  sqlToReassignTable,
+  hasHistoryNamed,
+  isNamed,
+} from '../bookkeeping/registry.js';
 
 /** Where MeltanoLabs target-postgres puts tables when nothing says otherwise. */
 const INCUMBENT_SCHEMA = 'melty';
@@ -75,7 +81,7 @@ function checkOwner(db: Database, entry: TableEntry, stream: string): void {
     : '';
   throw new UsageError(
     `Stream ${stream} maps to ${label(entry)}, which belongs to stream ${entry.stream}`,
-    `${chooseAnotherTable(stream)}${keepWhole} If it is that stream under a new name, run: ${handOver(db, entry, storable(stream)).inlined()}`,
+    `${chooseAnotherTable(stream)}${keepWhole} If it is that stream under a new name, run: ${sqlToReassignTable(db, entry, storable(stream)).inlined()}`,
   );
 }
 

@@ -97,17 +97,17 @@ export function describeTable(entry: TableEntry, relation: Relation): Table {
 }
 
 /** How a query names a column of one of its tables. */
-export type Side = (column: Column) => Sql;
+export type ColumnRef = (column: Column) => Sql;
 
 /** The user's table or its history, under `alias`. */
 export const named =
-  (alias: string): Side =>
+  (alias: string): ColumnRef =>
   (column) =>
     sql`${sql.raw(alias)}.${column.id}`;
 
 /** One of our tables, under `alias`. */
 export const slotted =
-  (alias: string): Side =>
+  (alias: string): ColumnRef =>
   ({ slot, codec }) =>
     sql.raw(codec.wireType === codec.valueType ? `${alias}.${slot}` : `${alias}.${slot}::${codec.valueType}`);
 
@@ -115,7 +115,7 @@ export const slotted =
 export const collatedLike = (column: Pick<Column, 'looseCollation'> | undefined) =>
   sql.raw(column?.looseCollation ? ` COLLATE ${column.looseCollation}` : '');
 
-export const sameKey = ({ key }: Table, left: Side, right: Side) =>
+export const sameKey = ({ key }: Table, left: ColumnRef, right: ColumnRef) =>
   sql.and(key.map((column) => sql`${left(column)} = ${right(column)}`));
 
 /** What a column is after a record that omits it. Of `_sdc_extra`, such a record may still have sent some members. */
@@ -124,7 +124,7 @@ export const keptValue = ({ extra }: Table, column: Column, kept: Sql, sent: Sql
 
 export const nameList = (columns: Column[]) => sql.join(columns.map(({ id }) => id));
 export const slotList = (columns: Column[]) => sql.raw(columns.map(({ slot }) => slot).join(', '));
-export const valueList = (columns: Column[], side: Side) => sql.join(columns.map(side));
+export const valueList = (columns: Column[], side: ColumnRef) => sql.join(columns.map(side));
 
 /** A value in a form that is equal to another exactly when it is the same value, however either was spelt. */
 function comparable({ codec: { valueType, wireType } }: Column, value: Sql): Sql {
@@ -133,5 +133,5 @@ function comparable({ codec: { valueType, wireType } }: Column, value: Sql): Sql
   return /^(text|character varying)/.test(wireType) ? sql`${value}::text COLLATE "C"` : value;
 }
 
-export const anyDiffers = (columns: Column[], left: Side, right: Side) =>
+export const anyDiffers = (columns: Column[], left: ColumnRef, right: ColumnRef) =>
   sql.or(columns.map((c) => sql`${comparable(c, left(c))} IS DISTINCT FROM ${comparable(c, right(c))}`));

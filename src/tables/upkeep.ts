@@ -13,16 +13,16 @@ import { type Widening, widenColumns } from './widening.js';
 import { type SideKind, type WorkTable, existingWorkTables } from './work-tables.js';
 
 /** The work table, if its table has been distributed, redistributed or undistributed without it. */
-export async function ifAstray(db: Database, work: WorkTable): Promise<Relation | undefined> {
+export async function findIfNotColocated(db: Database, work: WorkTable): Promise<Relation | undefined> {
   const relation = db.hasCitus ? await readRelation(db, { schema: db.metadataSchema, name: work.name }) : undefined;
   return relation && !isColocated(relation, work.table, 'slot') ? relation : undefined;
 }
 
 async function keepInStep(db: Database, table: Table, work: WorkTable, widenings: Widening[]): Promise<void> {
-  const astray = await ifAstray(db, work);
-  if (astray?.distribution ?? astray?.whole) await db.together([undistribute(work.ref)]);
+  const misplaced = await findIfNotColocated(db, work);
+  if (misplaced?.distribution ?? misplaced?.whole) await db.together([undistribute(work.ref)]);
   await widenColumns(db, work.ref, label(table), widenings);
-  if (astray) await db.together(colocateRows(work.ref, table, 'slot'));
+  if (misplaced) await db.together(colocateRows(work.ref, table, 'slot'));
 }
 
 /**
@@ -48,7 +48,7 @@ export async function tendWorkTables(
   for (const work of await existingWorkTables(db, table, sideKinds)) {
     const isOutdated =
       work.lifetime === 'cache'
-        ? keyChanged || created || (await ifAstray(db, work)) !== undefined
+        ? keyChanged || created || (await findIfNotColocated(db, work)) !== undefined
         : work.lifetime === 'run' && isFirst;
     if (isOutdated) {
       drops.push(work.drop());
@@ -82,6 +82,6 @@ export async function readyForWriting(
   if (hasHistory) await db.together(colocateHistory(table, name, (await readRelation(db, name))!));
   for (const work of await existingWorkTables(db, table, sideKinds)) {
     if (work.lifetime === 'durable') await keepInStep(db, table, work, []);
-    else if (await ifAstray(db, work)) await db.together([work.drop()]);
+    else if (await findIfNotColocated(db, work)) await db.together([work.drop()]);
   }
 }

@@ -1,7 +1,7 @@
 // Work on one run or one record must not read the rest of the history. Postgres counts the rows that it reads.
 import { takeMark } from '../../src/bookkeeping/registry.js';
 import { findLoggedRun } from '../../src/bookkeeping/run-writes.js';
-import { findStored } from '../../src/history/history.js';
+import { findTableAndHistory } from '../../src/history/history.js';
 import { acrossMarks, diffQuery } from '../../src/history/read/diff.js';
 import { readFeed } from '../../src/history/read/feed.js';
 import { planUndo, undoTable } from '../../src/history/undo/undo-table.js';
@@ -36,7 +36,7 @@ serverTest.each(MODES)('under %s diff --run, changes and undo read only what a r
       expect(await rowsRead(db, target.schema)).toBeLessThan(60 * 50);
     });
     await db.transaction(async (tx) => {
-      const { history } = await findStored(tx, entry);
+      const { history } = await findTableAndHistory(tx, entry);
       expect((await tx.text(diffQuery(history, acrossMarks(history, [2])))).rows.length).toBeGreaterThan(1);
       const plan = await planUndo(tx, entry, { number: 2, logged: await findLoggedRun(tx, 2), deletesOnly: false });
       expect(await undoTable(tx, plan, await takeMark(tx, entry.id))).toMatchObject({ reverted: 30, restored: 30 });
@@ -57,7 +57,7 @@ serverTest('a late record reads only the versions next to it', async () => {
 
   await target.connected((db, entry) =>
     db.transaction(async (tx) => {
-      const { history } = await findStored(tx, entry);
+      const { history } = await findTableAndHistory(tx, entry);
       const record = sql`(SELECT 1::bigint AS c0, 'late' AS c1, '2025-01-01 03:20:30+00'::timestamptz AS c2)`;
       const written = await tx.together(spliceLateRecords(history, record, 2, false));
       expect(written.map(({ count }) => count)).toStrictEqual([1, 1]);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { NewKeys } from '../../src/merge/new-keys.js';
-import { CopyBuffer } from '../../src/postgres/copy-buffer.js';
+import { CopyBuffer } from '../../src/postgres/copy/copy-buffer.js';
 import { hashKey } from '../../src/rows/key-hash.js';
 
 function batchOf(keys) {

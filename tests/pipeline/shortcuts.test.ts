@@ -21,10 +21,13 @@ const MODES = {
   'scd2, ignore': { load_method: 'scd2', history: { hard_deletes: 'ignore', check_cols: ['name'] } },
 };
 
-const NAMES = ['first', 'second', 'third'];
+const NAMES = ['first', 'second', 'log_based', 'keyless'];
 const FIELDS = { id: integer, name: text, seen: dateTime };
-/** The last one is log-based. */
-const STREAMS = NAMES.map((name) => stream(name, name === 'third' ? { ...FIELDS, _sdc_deleted_at: dateTime } : FIELDS));
+const STREAMS = NAMES.map((name) =>
+  stream(name, name === 'log_based' ? { ...FIELDS, _sdc_deleted_at: dateTime } : FIELDS, {
+    key: name === 'keyless' ? [] : ['id'],
+  }),
+);
 const KEYS = 12;
 const dayOf = (day) => `2025-06-${String(day + 10)}T00:00:00+00:00`;
 
@@ -77,13 +80,13 @@ function statementsByHand(table, { id, kind }, hasHistory) {
 async function play({ batchSize, days }, mode, threshold) {
   const target = freshTarget({ ...mode, batch_size_rows: batchSize, on_invalid_record: 'reject' });
   const env = { SCD_SHORTCUTS: SHORTCUT_NAMES.map((name) => `${name}=${threshold}`).join() };
-  const hasHistory = mode.load_method === 'scd2';
-  const tables = NAMES.flatMap((name) => (hasHistory ? [name, `${name}__history`] : [name]));
+  const hasHistory = (name) => mode.load_method === 'scd2' && name !== 'keyless';
+  const tables = NAMES.flatMap((name) => (hasHistory(name) ? [name, `${name}__history`] : [name]));
   const sources = NAMES.map(() => new Map());
   const seen = [];
   for (const [day, extracts] of days.entries()) {
     const byHand = extracts.flatMap((each, i) =>
-      day > 0 && each.byHand ? statementsByHand(NAMES[i], each.byHand, hasHistory) : [],
+      day > 0 && each.byHand ? statementsByHand(NAMES[i], each.byHand, hasHistory(NAMES[i])) : [],
     );
     const checks = day === 1 ? NAMES.map((name) => `ALTER TABLE ${name} ADD CHECK (name <> 'refused')`) : [];
     if (byHand.length + checks.length > 0) await target.sql(...checks, ...byHand);

@@ -1,6 +1,6 @@
 import { jest } from '@jest/globals';
 import fc from 'fast-check';
-import { CopyBuffer } from '../../src/postgres/copy-buffer.js';
+import { CopyBuffer } from '../../src/postgres/copy/copy-buffer.js';
 import { JsonSyntaxError } from '../../src/json/scan.js';
 import { declare } from '../../src/schema/declaration.js';
 import { InvalidRecord } from '../../src/rows/invalid-record.js';

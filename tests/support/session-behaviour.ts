@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { copyInto } from '../../src/postgres/copy-in.js';
+import { copyInto } from '../../src/postgres/copy/copy-in.js';
 import { sql } from '../../src/postgres/sql.js';
 
 const BINARY_HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);

@@ -1,7 +1,7 @@
 // The run log for a terminal: a line for each run and table, with anything unusual beneath it.
 import stringWidth from 'string-width';
+import { type UndoDetails, isUndoDetails } from '../../bookkeeping/run-log.js';
 import type { RunLogRow } from '../../operations/runs.js';
-import type { Undone } from '../../operations/undo.js';
 import { print } from './stdout.js';
 import { formatCount, harmless, wrap } from './terminal.js';
 
@@ -24,8 +24,6 @@ function cellsOf({ run, started_at, command, table, result, inserted, updated, d
 const countsIn = <Name extends string>(counts: Partial<Record<Name, number | null>>, names: readonly Name[]) =>
   names.filter((name) => counts[name]).map((name) => `${formatCount(counts[name]!)} ${name}`);
 
-type UndoDetails = Undone & { undone_run: number; deletes_only?: true };
-
 /** Its other counts are those of the row, under other names. */
 function describeUndo(details: UndoDetails): string {
   const what = `took back ${details.deletes_only ? 'the deletes of ' : ''}run ${details.undone_run}`;
@@ -33,7 +31,7 @@ function describeUndo(details: UndoDetails): string {
 }
 
 function notesOn(row: RunLogRow): string[] {
-  if (row.command === 'undo' && row.details) return [describeUndo(row.details as unknown as UndoDetails)];
+  if (isUndoDetails(row.details)) return [describeUndo(row.details)];
   const facts = countsIn(row, RARE_COUNTS);
   if (row.refresh === 'held' || row.refresh === 'broken')
     facts.push(`refresh ${row.refresh}: ${row.why ?? 'no reason'}`);

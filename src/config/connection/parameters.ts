@@ -3,7 +3,7 @@ import { closest, distance } from 'fastest-levenshtein';
 import { UsageError } from '../../common/errors.js';
 import type { Log } from '../../common/log.js';
 import { variable } from '../environment.js';
-import type { Written } from '../written.js';
+import type { WrittenSettings } from '../written.js';
 
 /** Every parameter that libpq has, with its variable if it has one. */
 const VARIABLES = {
@@ -128,9 +128,9 @@ export function parametersOfVariables(env: NodeJS.ProcessEnv): Parameters {
   return parameters;
 }
 
-export function parametersOfSettings(written: Written): Parameters {
+export function parametersOfSettings(written: WrittenSettings): Parameters {
   const parameters: Parameters = {};
-  const take = (name: ParameterName, source: keyof Written) => {
+  const take = (name: ParameterName, source: keyof WrittenSettings) => {
     const value = written[source] as string | number | undefined;
     if (value !== undefined) parameters[name] = { value: String(value), source };
   };

@@ -5,7 +5,7 @@ import { inDocker, underMeltano, variable } from '../environment.js';
 import { memberSchema, settingsSchema } from '../schema.js';
 import { resolveServer } from './server.js';
 import type { Settings } from '../types.js';
-import { DEFAULTS, type Written } from '../written.js';
+import { DEFAULTS, type WrittenSettings } from '../written.js';
 
 interface Surroundings {
   env: NodeJS.ProcessEnv;
@@ -24,7 +24,7 @@ function isConnectionSetting(name: string): boolean {
 }
 
 /** Any sign that a server was meant rules out the embedded default: a slip must not send data to a local folder. */
-function signOfServer(written: Written, { env, hasConfig, misspelt }: Surroundings): string | undefined {
+function signOfServer(written: WrittenSettings, { env, hasConfig, misspelt }: Surroundings): string | undefined {
   if (hasConfig) return 'settings are given';
   if (underMeltano(env)) return 'this is a Meltano run';
   if (inDocker(env)) return 'this is the Docker image';
@@ -33,7 +33,7 @@ function signOfServer(written: Written, { env, hasConfig, misspelt }: Surroundin
   return pgVariable && `${pgVariable} is set`;
 }
 
-export function resolveConnection(written: Written, surroundings: Surroundings): Settings['connection'] {
+export function resolveConnection(written: WrittenSettings, surroundings: Surroundings): Settings['connection'] {
   const { env, log } = surroundings;
   const server = (['host', 'database_url', 'sqlalchemy_url'] as const).find((name) => written[name] !== undefined);
   if (written.embedded_path !== undefined) {

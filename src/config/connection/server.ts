@@ -2,7 +2,7 @@ import { userInfo } from 'node:os';
 import { UsageError } from '../../common/errors.js';
 import type { Log } from '../../common/log.js';
 import type { AuthMethod, Endpoint, ServerSettings, SessionKind } from './types.js';
-import type { Written } from '../written.js';
+import type { WrittenSettings } from '../written.js';
 import { parseDatabaseUrl } from './database-url.js';
 import { defaultSocketFolder, resolveEndpoints } from './endpoints.js';
 import {
@@ -31,7 +31,7 @@ function systemUser(): string {
   }
 }
 
-function refuseDisagreement(written: Written, name: keyof Written, alias: keyof Written): void {
+function refuseDisagreement(written: WrittenSettings, name: keyof WrittenSettings, alias: keyof WrittenSettings): void {
   if (written[name] !== undefined && written[alias] !== undefined && written[name] !== written[alias]) {
     throw new UsageError(`${name} and ${alias} are one setting, but have different values`, `Keep only ${name}.`);
   }
@@ -59,13 +59,13 @@ function keepAliveSeconds({ keepalives, keepalives_idle }: Parameters): number |
 }
 
 /** Each parameter comes from the URL, else from its own setting, else from the service, else from its `PG*` variable. */
-export function resolveServer(written: Written, env: NodeJS.ProcessEnv, log: Log): ServerSettings {
+export function resolveServer(written: WrittenSettings, env: NodeJS.ProcessEnv, log: Log): ServerSettings {
   refuseDisagreement(written, 'database', 'dbname');
   refuseDisagreement(written, 'database_url', 'sqlalchemy_url');
   const urlSetting = written.database_url === undefined ? 'sqlalchemy_url' : 'database_url';
   const url = written[urlSetting];
   // target-postgres ignores the separate settings beside its URL, so its configs may hold stale ones.
-  const separate: Written =
+  const separate: WrittenSettings =
     url !== undefined && urlSetting === 'sqlalchemy_url' ? { password: written.password } : written;
   const given = {
     ...parametersOfSettings(separate),

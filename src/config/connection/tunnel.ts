@@ -3,7 +3,7 @@ import { createHash, createHmac } from 'node:crypto';
 import picomatch from 'picomatch';
 import { UsageError } from '../../common/errors.js';
 import type { HostKey, TunnelSettings } from './types.js';
-import type { Written } from '../written.js';
+import type { WrittenSettings } from '../written.js';
 import { expandHome, readLines, readText } from './files.js';
 
 const SSH_PORT = 22;
@@ -53,7 +53,10 @@ function readPrivateKey(given: string, env: NodeJS.ProcessEnv): string {
   return readText(expandHome(given, env), 'that ssh_tunnel.private_key names', remedy);
 }
 
-export function resolveTunnel(written: Written['ssh_tunnel'], env: NodeJS.ProcessEnv): TunnelSettings | undefined {
+export function resolveTunnel(
+  written: WrittenSettings['ssh_tunnel'],
+  env: NodeJS.ProcessEnv,
+): TunnelSettings | undefined {
   if (!written?.enable) return undefined;
   const required = (name: 'host' | 'username' | 'private_key') => {
     if (written[name] !== undefined) return written[name];

@@ -11,7 +11,7 @@ import { requestSweep } from '../../bookkeeping/erasure-rules.js';
 import type { NewerRows } from '../../merge/overlap.js';
 import type { Database, Transaction } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Column, type Side, type Table, named, sameKey, valueList } from '../../tables/table.js';
+import { type Column, type ColumnRef, type Table, named, sameKey, valueList } from '../../tables/table.js';
 import type { Link } from '../rules.js';
 import type { Blocklist } from './blocklist.js';
 import { type TypedValues, stageTexts, textsOf } from './typed-keys.js';
@@ -49,7 +49,7 @@ const stored = named('stored');
 interface Lateness {
   columns: Column[];
   among?: Sql;
-  isLater?: (arrival: Side) => Sql;
+  isLater?: (arrival: ColumnRef) => Sql;
 }
 
 /** The arrivals whose stored row is later, and names a parent through `link`. */
@@ -78,7 +78,7 @@ async function findLate(tx: Transaction, linked: LinkedTable, arrivals: Arrival[
   const { table, links, orderedBy } = linked;
   const ways: Lateness[] = newer ? [{ columns: table.key, among: newer.includesRow(table, stored) }] : [];
   if (orderedBy) {
-    const isLater = (arrival: Side) => sql`${stored(orderedBy)} > ${arrival(orderedBy)}`;
+    const isLater = (arrival: ColumnRef) => sql`${stored(orderedBy)} > ${arrival(orderedBy)}`;
     ways.push({ columns: [...new Set([...table.key, orderedBy])], isLater });
   }
   const late: Arrival[][] = [];

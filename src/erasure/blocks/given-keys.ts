@@ -3,7 +3,7 @@ import { UsageError } from '../../common/errors.js';
 import type { Transaction } from '../../postgres/database.js';
 import { label } from '../../tables/names.js';
 import { type Condition, Filter } from '../search/filter.js';
-import type { Stored } from '../stores.js';
+import type { ErasableTable } from '../stores.js';
 import { type Blocklist, readBlocklists } from './blocklist.js';
 import { hashesOver, readHashers } from './key-hasher.js';
 import { asRecords, collect } from './stored-values.js';
@@ -14,7 +14,7 @@ export type GivenKey = (HashedKey & { list: Blocklist })[];
 /** Throws unless `conditions` spell out whole keys. `flag` is the option that needs them. */
 export async function readGivenKeys(
   tx: Transaction,
-  stored: Stored,
+  stored: ErasableTable,
   { conditions, secret, flag }: { conditions: Condition[]; secret: string | undefined; flag: string },
 ): Promise<GivenKey[]> {
   const { table } = stored;

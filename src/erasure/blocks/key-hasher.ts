@@ -5,7 +5,7 @@ import type { TableEntry } from '../../bookkeeping/registry.js';
 import { Misfit } from '../../codecs/codec.js';
 import { UsageError } from '../../common/errors.js';
 import { Kind } from '../../json/scan.js';
-import { CopyBuffer } from '../../postgres/copy-buffer.js';
+import { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
 import type { Database } from '../../postgres/database.js';
 import type { RecordValues } from '../../rows/record-values.js';
 import { label } from '../../tables/names.js';

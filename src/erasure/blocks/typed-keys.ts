@@ -3,13 +3,13 @@
 import { UsageError } from '../../common/errors.js';
 import { Kind } from '../../json/scan.js';
 import { stringAt } from '../../json/text.js';
-import { CopyBuffer } from '../../postgres/copy-buffer.js';
-import { copyInto } from '../../postgres/copy-in.js';
+import { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
+import { copyInto } from '../../postgres/copy/copy-in.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { readLiteral } from '../../rows/literal.js';
 import type { RecordValues } from '../../rows/record-values.js';
-import type { Column, Side, Table } from '../../tables/table.js';
+import type { Column, ColumnRef, Table } from '../../tables/table.js';
 import { WorkTable, onCoordinator } from '../../tables/work-tables.js';
 
 /** Some of a record's values as a user would type them, by column. Unlike COPY fields, they outlast a widening. */
@@ -48,6 +48,7 @@ export function stageTexts(db: Database, table: Table, columns: Column[], lists:
     out.bytesField(Buffer.from(texts));
   }
   const fill: Sql[] = [...work.create([sql`position integer`, sql`texts json`]), copyInto(work.ref, out.payload())];
-  const value: Side = (column) => sql.raw(`(given.texts ->> ${columns.indexOf(column)})::${column.codec.valueType}`);
+  const value: ColumnRef = (column) =>
+    sql.raw(`(given.texts ->> ${columns.indexOf(column)})::${column.codec.valueType}`);
   return { fill, value, from: sql`${work.ref} AS given`, drop: work.drop() };
 }

@@ -1,8 +1,8 @@
 import { codecFor } from '../../codecs/index.js';
 import { UsageError } from '../../common/errors.js';
 import type { CatalogColumn } from '../../postgres/catalog.js';
-import { CopyBuffer } from '../../postgres/copy-buffer.js';
-import { copyInto } from '../../postgres/copy-in.js';
+import { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
+import { copyInto } from '../../postgres/copy/copy-in.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { readLiteral } from '../../rows/literal.js';
@@ -10,7 +10,7 @@ import { label } from '../../tables/names.js';
 import type { Table } from '../../tables/table.js';
 import { WorkTable, onCoordinator } from '../../tables/work-tables.js';
 import { type Path, pathOf } from '../fields.js';
-import { type Stored, findNamed } from '../stores.js';
+import { type ErasableTable, findNamed } from '../stores.js';
 
 export interface Condition {
   column: string;
@@ -63,7 +63,7 @@ export class Filter {
   readonly #tests: Test[] = [];
   readonly #onlyKeys: boolean;
 
-  constructor(db: Database, stored: Stored, conditions: Condition[]) {
+  constructor(db: Database, stored: ErasableTable, conditions: Condition[]) {
     for (const { column: given, operator, value: typed, isKey } of conditions) {
       const column = findNamed(stored, given);
       if (isKey) checkInKey(stored.table, column);

@@ -1,16 +1,16 @@
 // The values that a table is searched for: for each of its links, the keys of that parent which are the person's.
 import { isInteger } from '../../codecs/types.js';
-import { CopyBuffer } from '../../postgres/copy-buffer.js';
-import { copyInto } from '../../postgres/copy-in.js';
+import { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
+import { copyInto } from '../../postgres/copy/copy-in.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import type { Column, Side } from '../../tables/table.js';
+import type { Column, ColumnRef } from '../../tables/table.js';
 import { WorkTable, onCoordinator } from '../../tables/work-tables.js';
 import { familyOf } from '../blocks/key-forms.js';
 import type { Member } from '../family.js';
 import type { Link } from '../rules.js';
 
-export const number = (value: number) => sql.raw(String(value));
+export const sqlNumber = (value: number) => sql.raw(String(value));
 
 type Cast = (value: Sql) => Sql;
 
@@ -59,7 +59,7 @@ export class ParentKeys {
     );
     const add = sql`
       INSERT INTO ${this.work.ref}
-      SELECT ${this.#numberOf(link)}, ${number(step)}, json_build_array(${texts}) FROM (${query}) AS parent`;
+      SELECT ${this.#numberOf(link)}, ${sqlNumber(step)}, json_build_array(${texts}) FROM (${query}) AS parent`;
     return [add, this.#analyze()];
   }
 
@@ -75,18 +75,18 @@ export class ParentKeys {
   }
 
   /** Whether a row names one of them through `link`. With a `step`, only those that were added in it count. */
-  areNamedBy(link: Link, row: Side, step?: number): Sql {
+  areNamedBy(link: Link, row: ColumnRef, step?: number): Sql {
     const key = this.keyOf(link);
     const casts = link.columns.map((column, part) => castsFor(column, key[part]!));
     const named = link.columns.map((column, part) => casts[part]![0](row(column)));
-    const given = casts.map(([, ofParent], part) => ofParent(sql`(parent.texts ->> ${number(part)})`));
-    const inStep = step === undefined ? sql.empty : sql`AND parent.step = ${number(step)}`;
+    const given = casts.map(([, ofParent], part) => ofParent(sql`(parent.texts ->> ${sqlNumber(part)})`));
+    const inStep = step === undefined ? sql.empty : sql`AND parent.step = ${sqlNumber(step)}`;
     return sql`(${sql.join(named)}) IN (
       SELECT ${sql.join(given)} FROM ${this.work.ref} AS parent WHERE parent.link = ${this.#numberOf(link)} ${inStep})`;
   }
 
   #numberOf(link: Link): Sql {
-    return number(this.member.links.indexOf(link));
+    return sqlNumber(this.member.links.indexOf(link));
   }
 
   /** Not the values, which would be left in pg_statistic's file. */

@@ -1,8 +1,8 @@
 // Follows one person down through a family of tables.
 import type { Transaction } from '../../postgres/database.js';
-import { sql } from '../../postgres/sql.js';
 import type { Member } from '../family.js';
 import { type Link, namesWholeKey } from '../rules.js';
+import { REFUSE_HIDDEN_ROWS } from '../../tables/row-security.js';
 import { type Condition, Filter } from './filter.js';
 import { OWNED, Selection } from './selection.js';
 
@@ -29,8 +29,7 @@ export class Search {
     const filters = members.map((member) =>
       conditions && !member.reachedFrom ? new Filter(tx, member, conditions) : undefined,
     );
-    // Postgres then refuses a statement from which a policy would hide rows.
-    await tx.together([sql`SET LOCAL row_security = off`]);
+    await tx.together([REFUSE_HIDDEN_ROWS]);
     const keyOf = (link: Link) =>
       (namesWholeKey(link) && members.find(({ entry }) => entry.id === link.parent.id)?.table.key) || link.columns;
     const search = new Search(tx, []);

@@ -6,14 +6,14 @@ import { findColumn } from '../../postgres/catalog.js';
 import type { Transaction } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { EXTRA } from '../../schema/sdc-columns.js';
-import { type Column, type Side, slotList, slotted, valueList } from '../../tables/table.js';
+import { type Column, type ColumnRef, slotList, slotted, valueList } from '../../tables/table.js';
 import { WorkTable, existingWorkTables, valueColumns } from '../../tables/work-tables.js';
 import { stageTexts } from '../blocks/typed-keys.js';
 import type { Member } from '../family.js';
 import type { Link } from '../rules.js';
 import type { Source, Store } from '../stores.js';
 import type { Filter, Lookup } from './filter.js';
-import { ParentKeys, number } from './parent-keys.js';
+import { ParentKeys, sqlNumber } from './parent-keys.js';
 import { type Rejects, stageRejects } from './rejects.js';
 
 /**
@@ -32,7 +32,7 @@ interface Keys {
 export const OWNED: Keys = { standing: 'owned' };
 export const SHARED: Keys = { standing: 'shared' };
 
-const anyIsNull = (columns: Column[], row: Side) => sql.or(columns.map((column) => sql`${row(column)} IS NULL`));
+const anyIsNull = (columns: Column[], row: ColumnRef) => sql.or(columns.map((column) => sql`${row(column)} IS NULL`));
 const union = (queries: Sql[]) =>
   sql.join(
     queries.map((query) => sql`(${query})`),
@@ -49,7 +49,10 @@ const lookupIn =
     };
   };
 
-/** It lasts for one transaction. It uses IN, as Citus refuses EXISTS between tables that are not colocated. */
+/**
+ * The keys that are found for one person in one table, for one transaction. Its queries use IN, because Citus refuses
+ * EXISTS between tables that are not colocated.
+ */
 export class Selection {
   /** Null for a table with no key. These two are set by `conclude`. */
   keyCount: number | null = null;
@@ -110,16 +113,16 @@ export class Selection {
     const conditions = [
       sql`standing = ${sql.raw(`'${standing}'`)}`,
       ...(through === undefined ? [] : [sql`through = ${this.#numberOf(through)}`]),
-      ...(step === undefined ? [] : [sql`step = ${number(step)}`]),
+      ...(step === undefined ? [] : [sql`step = ${sqlNumber(step)}`]),
     ];
     return sql`SELECT ${slotList(this.#key)} FROM ${this.#found.ref} WHERE ${sql.and(conditions)}`;
   }
 
-  isAmong(keys: Keys, row: Side): Sql {
+  isAmong(keys: Keys, row: ColumnRef): Sql {
     return sql`(${valueList(this.#key, row)}) IN (${this.keys(keys)})`;
   }
 
-  /** Each of the three ways to find keys says whether any became the person's in `step`. */
+  /** Takes the keys that the filter matches. Like the other `find` methods, it says whether any became the person's. */
   async findByFilter(step: number): Promise<boolean> {
     if (!this.filter || this.#key.length === 0) return false;
     const sources = this.sourcesWith(this.filter.searchedFields);
@@ -228,7 +231,7 @@ export class Selection {
     const [from, revision] = versions?.position('stored') ?? [sql`NULL::timestamptz`, sql`NULL::integer`];
     const outputs = [
       ...this.#key.map((column) => sql`${value(column)} AS ${sql.raw(column.slot)}`),
-      ...link.columns.map((column, part) => sql`${value(column)} AS p${number(part)}`),
+      ...link.columns.map((column, part) => sql`${value(column)} AS p${sqlNumber(part)}`),
     ];
     return sql`
       SELECT ${sql.join(outputs)}, ${from} AS since, ${revision} AS revision FROM ${ref} AS stored
@@ -250,7 +253,7 @@ export class Selection {
 
   /** Not NOT IN, whose time is quadratic once the parent's keys outgrow work_mem. */
   #keysNamingOthers(link: Link, namings: Sql): Sql {
-    const parent: Side = (column) => sql`naming.p${number(link.columns.indexOf(column))}`;
+    const parent: ColumnRef = (column) => sql`naming.p${sqlNumber(link.columns.indexOf(column))}`;
     const all = sql`SELECT * FROM (${namings}) AS naming`;
     return sql`
       SELECT ${slotList(this.#key)} FROM (${all} EXCEPT ${all} WHERE ${this.parentKeys.areNamedBy(link, parent)}) AS others`;
@@ -263,7 +266,7 @@ export class Selection {
   /** Adds the keys that `queries` select, unless they are among `known`. Says whether there were any. */
   async #add(keys: Keys, queries: Sql[], known = keys): Promise<boolean> {
     const { standing, through, step = 0 } = keys;
-    const labels = sql`${sql.raw(`'${standing}'`)}, ${through ? this.#numberOf(through) : sql`NULL::integer`}, ${number(step)}`;
+    const labels = sql`${sql.raw(`'${standing}'`)}, ${through ? this.#numberOf(through) : sql`NULL::integer`}, ${sqlNumber(step)}`;
     const inserts = queries.map(
       (query) =>
         sql`INSERT INTO ${this.#found.ref} SELECT *, ${labels} FROM ((${query}) EXCEPT ${this.keys(known)}) AS added`,
@@ -275,6 +278,6 @@ export class Selection {
   }
 
   #numberOf(through: Link | 'filter'): Sql {
-    return number(through === 'filter' ? -1 : this.member.links.indexOf(through));
+    return sqlNumber(through === 'filter' ? -1 : this.member.links.indexOf(through));
   }
 }

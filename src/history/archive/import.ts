@@ -13,7 +13,7 @@ import { Corrections } from '../undo/corrections.js';
 import { runNumber } from '../write/versions.js';
 import type { ColumnMatch } from './match-columns.js';
 import { type OldVersions, versionTable } from './old-versions.js';
-import { TIMELINE_COLUMNS, timelineQuery } from './timeline.js';
+import { TIMELINE_COLUMNS, importedTimelineQuery } from './timeline.js';
 
 interface ImportPlan {
   /** The rows of `timelineQuery`. The caller drops it. */
@@ -32,7 +32,7 @@ export async function planImport(
 ): Promise<ImportPlan> {
   const { table, limits } = history;
   const { work, create } = versionTable(tx, table, 'plan', match.columns, TIMELINE_COLUMNS);
-  const fill = sql`INSERT INTO ${work.ref} ${timelineQuery(history, versions.work.ref, match.columns, match.added)}`;
+  const fill = sql`INSERT INTO ${work.ref} ${importedTimelineQuery(history, versions.work.ref, match.columns, match.added)}`;
   // If the old table stopped before the limit, what ended its open versions may have been pruned from ours.
   const isSuperseded = Boolean(limits.prunedMark) && !versions.outlastsPrune;
   const count = sql`

@@ -6,6 +6,7 @@ import { type Sql, sql } from '../../postgres/sql.js';
 import { label } from '../../tables/names.js';
 import { type History, instant } from '../history.js';
 import { StampLog } from '../undo/stamp-log.js';
+import { REFUSE_HIDDEN_ROWS } from '../../tables/row-security.js';
 
 interface PrunePlan {
   before: string;
@@ -42,8 +43,7 @@ export async function pruneHistory(tx: Transaction, history: History, plan: Prun
   if (before <= prunedBefore && counts.versions_removed === 0) return [];
   const stamps = new StampLog(tx, history);
   return [
-    // Postgres then refuses a statement from which a policy would hide rows.
-    sql`SET LOCAL row_security = off`,
+    REFUSE_HIDDEN_ROWS,
     sql`DELETE FROM ${history.ref} WHERE ${hadEnded(history, before)}`,
     // No earlier run can be undone any more.
     ...((await stamps.exists()) ? [sql`DELETE FROM ${stamps.work.ref}`] : []),

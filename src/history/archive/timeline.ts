@@ -1,7 +1,7 @@
 // Turns a key's old versions into those that we would have written, up to where our own begin. Each step is a subquery
 // of the next, and all go through a key's versions in the same order.
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Column, type Side, anyDiffers, nameList, named, sameKey, valueList } from '../../tables/table.js';
+import { type Column, type ColumnRef, anyDiffers, nameList, named, sameKey, valueList } from '../../tables/table.js';
 import { type History, instant } from '../history.js';
 import { inOldOrder } from './old-versions.js';
 
@@ -10,7 +10,7 @@ export const TIMELINE_COLUMNS = sql`
   _sdc_start timestamptz, _sdc_end timestamptz, _sdc_gone boolean, _sdc_revision integer, _sdc_joins_ours boolean`;
 
 /** The old versions that start before their key's first of ours. They get its start, and whether they equal it. */
-function beforeOurs(history: History, versions: Sql, differsFromOurs: (old: Side, ours: Side) => Sql): Sql {
+function beforeOurs(history: History, versions: Sql, differsFromOurs: (old: ColumnRef, ours: ColumnRef) => Sql): Sql {
   const { table, column, mode, limits } = history;
   const [old, ours] = [named('old'), history.version('ours')];
   const key = nameList(table.key);
@@ -51,16 +51,16 @@ function events(history: History, versions: Sql, columns: Column[]): Sql {
  * The versions to import from the work table `versions`, with `columns` and then `TIMELINE_COLUMNS`. One that
  * `_sdc_joins_ours` equals its key's first version of ours, and ends where that starts. `added` are not yet in the history.
  */
-export function timelineQuery(history: History, versions: Sql, columns: Column[], added: Column[]): Sql {
+export function importedTimelineQuery(history: History, versions: Sql, columns: Column[], added: Column[]): Sql {
   const { table, tracked, mode, limits } = history;
   const key = nameList(table.key);
   const compared = columns.filter((column) => tracked.includes(column) || !table.data.includes(column));
-  const differsFromOurs = (old: Side, ours: Side) =>
+  const differsFromOurs = (old: ColumnRef, ours: ColumnRef) =>
     anyDiffers(compared, old, (column) =>
       added.includes(column) ? sql`(NULL::${sql.raw(column.type)})` : ours(column),
     );
   const inOrder = sql`WINDOW in_order AS (PARTITION BY ${key} ORDER BY _sdc_order)`;
-  const previous: Side = ({ id }) => sql`(lag(${id}) OVER in_order)`;
+  const previous: ColumnRef = ({ id }) => sql`(lag(${id}) OVER in_order)`;
 
   const changes = sql`
     SELECT *, _sdc_gone IS DISTINCT FROM lag(_sdc_gone) OVER in_order

@@ -1,6 +1,6 @@
 // The queries behind `diff`. Each form finds a key's version before and its version after; the rest is shared.
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, anyDiffers, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, anyDiffers, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
 import { type History, instant, versionsMarked } from '../history.js';
 import { wasLiveAt } from './queries.js';
 
@@ -82,7 +82,7 @@ export function diffQuery(history: History, comparison: Comparison): Sql {
   const { source, hasBefore, hasAfter } = comparison;
   const { event, changed, differs } = describe(history, comparison);
   const [before, after] = [history.version('before').value, history.version('after').value];
-  const shown: Side = (column) => sql`CASE WHEN side.is_after THEN ${after(column)} ELSE ${before(column)} END`;
+  const shown: ColumnRef = (column) => sql`CASE WHEN side.is_after THEN ${after(column)} ELSE ${before(column)} END`;
   return sql`
     SELECT ${sql.join(data.map((column) => sql`${shown(column)} AS ${column.id}`))},
       ${event} AS _sdc_event, to_jsonb(${changed}) AS _sdc_changed

@@ -1,10 +1,10 @@
 // The queries behind `history` and `as-of`.
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, anyDiffers, nameList, valueList } from '../../tables/table.js';
+import { type ColumnRef, anyDiffers, nameList, valueList } from '../../tables/table.js';
 import { type History, type Version, follows, instant } from '../history.js';
 
-const hasKey = ({ table }: History, side: Side, key: Sql[]) =>
+const hasKey = ({ table }: History, side: ColumnRef, key: Sql[]) =>
   sql.and(table.key.map((part, i) => sql`${side(part)} = ${key[i]!}`));
 
 export async function hasVersions(db: Database, history: History, key: Sql[]): Promise<boolean> {

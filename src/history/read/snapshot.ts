@@ -7,7 +7,7 @@ import { sql } from '../../postgres/sql.js';
 import { label } from '../../tables/names.js';
 import { type TableEntry, readEntries } from '../../bookkeeping/registry.js';
 import { describeTable, tableRef } from '../../tables/table.js';
-import { History, findStored } from '../history.js';
+import { History, findTableAndHistory } from '../history.js';
 
 /** Runs `work` on one snapshot. It gets the table's entry as of that snapshot, so the mode fits the versions. */
 export async function inSnapshot<T>(db: Database, found: TableEntry, work: (entry: TableEntry) => Promise<T>) {
@@ -26,7 +26,7 @@ export async function inSnapshot<T>(db: Database, found: TableEntry, work: (entr
 /** The history that `work` gets has the columns of the history table, whatever has become of the current one. */
 export function readHistory<T>(db: Database, found: TableEntry, work: (history: History) => Promise<T>): Promise<T> {
   return inSnapshot(db, found, async (entry) => {
-    const { history, historyRelation } = await findStored(db, entry);
+    const { history, historyRelation } = await findTableAndHistory(db, entry);
     if (!history) throw new UsageError(`Table ${label(entry)} has no history`, 'Load it with load_method scd2.');
     return work(new History(describeTable(entry, historyRelation!), history.entry, history.limits));
   });

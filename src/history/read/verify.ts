@@ -2,7 +2,7 @@ import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import type { TableEntry } from '../../bookkeeping/registry.js';
 import { anyDiffers, nameList, named, sameKey } from '../../tables/table.js';
-import { type History, findStored } from '../history.js';
+import { type History, findTableAndHistory } from '../history.js';
 import { inSnapshot } from './snapshot.js';
 import { precedesGap, withSuccessors } from '../successors.js';
 
@@ -47,7 +47,7 @@ function checks(history: History, hasTable: boolean): Map<string, Sql> {
 /** None if the table has no history, or if both it and its history are gone. */
 export function verifyHistory(db: Database, found: TableEntry): Promise<Finding[]> {
   return inSnapshot(db, found, async (entry) => {
-    const { history, relation } = await findStored(db, entry);
+    const { history, relation } = await findTableAndHistory(db, entry);
     if (!history) return entry.history && relation ? [{ invariant: 'the history table exists', violations: 1 }] : [];
     const all = checks(history, relation !== undefined);
     const results = await db.together([...all.values()]);

@@ -3,7 +3,7 @@
 // of history also covers these entries. An import does the same for a version whose start it moves back.
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, slotList, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, slotList, slotted, valueList } from '../../tables/table.js';
 import { type History, instant } from '../history.js';
 import { NoteTable } from './note-table.js';
 
@@ -34,7 +34,7 @@ export class Corrections extends NoteTable {
   }
 
   /** `source` is the rest of the query, from FROM on. */
-  add({ own, undone }: { own: number; undone: number | Sql }, key: Side, at: Sql, source: Sql): Sql {
+  add({ own, undone }: { own: number; undone: number | Sql }, key: ColumnRef, at: Sql, source: Sql): Sql {
     return sql`
       INSERT INTO ${this.work.ref}
       SELECT ${valueList(this.history.table.key, key)}, ${own}::integer, ${undone}::integer, ${at} ${source}
@@ -63,7 +63,7 @@ export class Corrections extends NoteTable {
     const key = slotList(table.key);
     // A pruned version would read as a delete.
     const at = limits.prunedBefore ? sql`greatest(at, ${instant(limits.prunedBefore)})` : sql`at`;
-    const value: Side = (column) =>
+    const value: ColumnRef = (column) =>
       table.key.includes(column) ? sql`coalesce(${then.value(column)}, ${correction(column)})` : then.value(column);
     const isLive = sql`NOT ${then.isTombstone} AND (${then.isOpen} OR ${then.to} > correction.at)`;
     return sql`

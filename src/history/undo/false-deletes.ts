@@ -5,7 +5,7 @@ import { anyDiffers, sameKey, slotList, slotted, valueList } from '../../tables/
 import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { follows } from '../history.js';
 import { isMark, readyToJoin, unindexed } from './lookups.js';
-import { type Undoing, holdsOnlyKey, touched } from './undoing.js';
+import { type UndoContext, holdsOnlyKey, touched } from './undo-context.js';
 
 const gap = slotted('gap');
 
@@ -30,12 +30,12 @@ const GAP_COLUMNS = [
   'is_last boolean',
 ].map(sql.raw);
 
-function findGaps(undoing: Undoing, gaps: WorkTable): Sql {
-  const { history, marks } = undoing;
+function findGaps(context: UndoContext, gaps: WorkTable): Sql {
+  const { history, marks } = context;
   const { table } = history;
   const v = history.version('v');
   const [version, next, back] = [history.version('version'), history.version('next'), history.version('back')];
-  const closed = undoing.versionsOf(
+  const closed = context.versionsOf(
     sql`NOT is_reverted`,
     ({ closedBy, isTombstone }) => sql`${isMark(closedBy, marks.undone)} AND NOT ${isTombstone}`,
   );
@@ -56,7 +56,7 @@ function findGaps(undoing: Undoing, gaps: WorkTable): Sql {
 }
 
 /** A run can delete a key several times. Versions that merge across several gaps end where the last of them does. */
-function withChainedEnds({ history: { table } }: Undoing, gaps: WorkTable): Sql {
+function withChainedEnds({ history: { table } }: UndoContext, gaps: WorkTable): Sql {
   const key = slotList(table.key);
   return sql`(
     SELECT ${key}, starts, revision, first_value(ends) OVER chain AS ends, first_value(closed_by) OVER chain AS closed_by
@@ -72,8 +72,8 @@ function withChainedEnds({ history: { table } }: Undoing, gaps: WorkTable): Sql 
     WINDOW chain AS (PARTITION BY ${key}, chain_number ORDER BY starts DESC, revision DESC))`;
 }
 
-function closeGaps(undoing: Undoing, gaps: WorkTable): Sql[] {
-  const { history, marks, corrections } = undoing;
+function closeGaps(context: UndoContext, gaps: WorkTable): Sql[] {
+  const { history, marks, corrections } = context;
   const { table, ref, column } = history;
   const old = history.version('old');
   const isInGap = sql`
@@ -83,21 +83,21 @@ function closeGaps(undoing: Undoing, gaps: WorkTable): Sql[] {
   const removeWhere = (condition: Sql) => sql`DELETE FROM ${ref} AS old USING ${gaps.ref} AS gap WHERE ${condition}`;
   return [
     ...gaps.create([...valueColumns(table.key), ...GAP_COLUMNS]),
-    findGaps(undoing, gaps),
+    findGaps(context, gaps),
     ...readyToJoin(gaps, table),
     corrections.add(marks, gap, sql`gap.deleted_at`, sql`FROM ${gaps.ref} AS gap`),
     removeWhere(sql`${sameKey(table, old.value, gap)} AND ${isInGap}`),
-    removeWhere(sql`gap.merges AND ${undoing.isVersion('old', gap, sql`gap.return_starts`, sql`gap.return_revision`)}`),
+    removeWhere(sql`gap.merges AND ${context.isVersion('old', gap, sql`gap.return_starts`, sql`gap.return_revision`)}`),
     sql`
       UPDATE ${ref} AS old SET ${column.to} = gap.ends, ${column.closedBy} = gap.closed_by
-      FROM ${withChainedEnds(undoing, gaps)} AS gap
-      WHERE ${undoing.isVersion('old', gap, sql`gap.starts`, sql`gap.revision`)}`,
+      FROM ${withChainedEnds(context, gaps)} AS gap
+      WHERE ${context.isVersion('old', gap, sql`gap.starts`, sql`gap.revision`)}`,
   ];
 }
 
 /** Under `ignore`, only the stamp log knows of the deletes. The run that brought such a row back found it live after all. */
-function forgetStamps(undoing: Undoing, deletes: WorkTable): Sql[] {
-  const { history, marks, stamps, keys } = undoing;
+function forgetStamps(context: UndoContext, deletes: WorkTable): Sql[] {
+  const { history, marks, stamps, keys } = context;
   const { table } = history;
   const [last, note] = [history.version('last'), slotted('note')];
   const wasUnknown = sql`${last.openedBy} = ${marks.undone} AND ${holdsOnlyKey(table, last.value)}`;
@@ -124,8 +124,8 @@ function forgetStamps(undoing: Undoing, deletes: WorkTable): Sql[] {
 }
 
 /** For the keys that are not reverted. */
-export function takeOutDeletes(undoing: Undoing): DeletesTakenOut {
-  const { db, history } = undoing;
+export function takeOutDeletes(context: UndoContext): DeletesTakenOut {
+  const { db, history } = context;
   const deletes = new WorkTable(db, history.table, 'candidates');
-  return { deletes, statements: (history.mode === 'ignore' ? forgetStamps : closeGaps)(undoing, deletes) };
+  return { deletes, statements: (history.mode === 'ignore' ? forgetStamps : closeGaps)(context, deletes) };
 }

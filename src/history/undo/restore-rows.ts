@@ -6,14 +6,14 @@ import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { instant } from '../history.js';
 import { readyToJoin } from './lookups.js';
 import { storedStamp } from './stamp-log.js';
-import { type Undoing, touched } from './undoing.js';
+import { type UndoContext, touched } from './undo-context.js';
 
 export type RowAction = 'reverted' | 'restored' | 'deleted' | 'removed';
 
 const [stored, planned] = [named('stored'), slotted('planned')];
 
 /** Whether the key should have a row, and with which stamp. It uses `last`, `stored` and the undone run's `note`. */
-function wantedState({ history }: Undoing): { hasRow: Sql; stamp: Sql } {
+function wantedState({ history }: UndoContext): { hasRow: Sql; stamp: Sql } {
   const { table, mode, limits } = history;
   const last = history.version('last');
   const [exists, isNoted] = [sql`${stored(table.key[0]!)} IS NOT NULL`, sql`note.mark IS NOT NULL`];
@@ -34,11 +34,11 @@ function wantedState({ history }: Undoing): { hasRow: Sql; stamp: Sql } {
   };
 }
 
-function planRows(undoing: Undoing, plan: WorkTable, keys: Sql): Sql {
-  const { history, stamps, marks } = undoing;
+function planRows(context: UndoContext, plan: WorkTable, keys: Sql): Sql {
+  const { history, stamps, marks } = context;
   const { table } = history;
   const last = history.version('last');
-  const { hasRow, stamp } = wantedState(undoing);
+  const { hasRow, stamp } = wantedState(context);
   const exists = sql`${stored(table.key[0]!)} IS NOT NULL`;
   const wasLive = sql`${exists} AND ${stored(table.deletedAt)} IS NULL`;
   const hasVersion = sql`${last.from} IS NOT NULL`;
@@ -66,8 +66,8 @@ function planRows(undoing: Undoing, plan: WorkTable, keys: Sql): Sql {
  * `deletes` are those that were taken out of keys which are not reverted. A row that is still there keeps its untracked
  * and metadata columns. Writing a row also voids its fingerprint, so no later load skips a record because of it.
  */
-export function restoreRows(undoing: Undoing, deletes: WorkTable): { statements: Sql[]; count: Sql; drop: Sql } {
-  const { db, history, keys } = undoing;
+export function restoreRows(context: UndoContext, deletes: WorkTable): { statements: Sql[]; count: Sql; drop: Sql } {
+  const { db, history, keys } = context;
   const { table, tracked } = history;
   const { ref, deletedAt } = table;
   const plan = new WorkTable(db, table, 'plan');
@@ -84,7 +84,7 @@ export function restoreRows(undoing: Undoing, deletes: WorkTable): { statements:
   const isTheRow = sameKey(table, stored, planned);
   const statements = [
     ...plan.create([sql`action text`, sql`existed boolean`, sql`stamp timestamptz`, ...valueColumns(table.data)]),
-    planRows(undoing, plan, affected),
+    planRows(context, plan, affected),
     ...readyToJoin(plan, table),
     // Removing comes first, so that a value in a user's unique index is free again.
     sql`DELETE FROM ${ref} AS stored USING ${plan.ref} AS planned WHERE ${isTheRow} AND planned.action = 'removed'`,

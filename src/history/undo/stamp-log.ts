@@ -4,7 +4,7 @@ import { asInstant, fromInstant } from '../../codecs/types.js';
 import type { DeletedKeys } from '../../merge/side-table.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, type Table, named, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
 import { type History, instant } from '../history.js';
 import { unindexed } from './lookups.js';
 import { NoteTable } from './note-table.js';
@@ -58,12 +58,12 @@ export class StampLog extends NoteTable {
   }
 
   /** A lateral subquery for the note that `mark` made of a key. */
-  noteOf(key: Side, mark: number): Sql {
+  noteOf(key: ColumnRef, mark: number): Sql {
     return this.#firstNote(key, sql`${MARK} = ${mark}`);
   }
 
   /** The same for the next note after that. */
-  noteAfter(key: Side, mark: number): Sql {
+  noteAfter(key: ColumnRef, mark: number): Sql {
     return this.#firstNote(key, sql`${MARK} > ${mark}`);
   }
 
@@ -74,13 +74,13 @@ export class StampLog extends NoteTable {
       WHERE ${sameKey(this.history.table, slotted('note'), slotted('given'))} AND ${MARK} = ${mark}`;
   }
 
-  #firstNote(key: Side, where: Sql): Sql {
+  #firstNote(key: ColumnRef, where: Sql): Sql {
     return sql`LATERAL (
       SELECT * FROM ${this.work.ref} AS note WHERE ${sameKey(this.history.table, slotted('note'), key)} AND ${where}
       ORDER BY ${MARK} LIMIT 1)`;
   }
 
-  #note(key: Side, mark: number, rest: Sql): Sql {
+  #note(key: ColumnRef, mark: number, rest: Sql): Sql {
     const parts = this.history.table.key;
     return sql`
       INSERT INTO ${this.work.ref} SELECT ${valueList(parts, key)}, ${mark}::integer, ${rest}

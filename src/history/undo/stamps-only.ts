@@ -1,12 +1,12 @@
 // A table with no history keeps no old values, so all that an undo can do there is to clear the run's stamps.
-import type { Aftermath, LoggedWrite } from '../../bookkeeping/run-writes.js';
+import type { LaterRuns, LoggedWrite } from '../../bookkeeping/run-writes.js';
 import { fromInstant } from '../../codecs/types.js';
 import type { Transaction } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { SYNC_STARTED_AT } from '../../schema/sdc-columns.js';
 import { type Table, named } from '../../tables/table.js';
 import { instant } from '../history.js';
-import { holdsOnlyKey } from './undoing.js';
+import { holdsOnlyKey } from './undo-context.js';
 
 const stored = named('stored');
 
@@ -26,16 +26,16 @@ function isStampedByRecord(table: Table, { syncTimes, otherRefreshTimes }: Logge
 }
 
 /** With no key, a row that returns is added anew, and nothing ties it to the stamped one. */
-export const mayBeAddedAgain = (table: Table, { laterAddedRows }: Aftermath) => table.appended && laterAddedRows;
+export const mayBeAddedAgain = (table: Table, { laterAddedRows }: LaterRuns) => table.appended && laterAddedRows;
 
 /**
  * A stamp is `skipped` if its row may have been added again, or if another run's refresh had the same load time, since
  * either could have written it.
  */
-export async function clearStamps(tx: Transaction, table: Table, write: LoggedWrite, aftermath: Aftermath) {
+export async function clearStamps(tx: Transaction, table: Table, write: LoggedWrite, laterRuns: LaterRuns) {
   const { refreshTimes, otherRefreshTimes } = write;
   const [isOwn, isOthers] = [isStampedAt(table, refreshTimes), isStampedAt(table, otherRefreshTimes)];
-  const isCleared = mayBeAddedAgain(table, aftermath)
+  const isCleared = mayBeAddedAgain(table, laterRuns)
     ? sql`false`
     : sql`${isOwn} AND NOT ${isOthers} OR ${isStampedByRecord(table, write)}`;
   const [cleared, left] = await tx.together([

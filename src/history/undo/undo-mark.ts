@@ -6,7 +6,7 @@ import { takeOutDeletes } from './false-deletes.js';
 import { isMark } from './lookups.js';
 import { type RowAction, restoreRows } from './restore-rows.js';
 import { revertVersions } from './revert.js';
-import { type Undoing, touched } from './undoing.js';
+import { type UndoContext, touched } from './undo-context.js';
 
 export type UndoCounts = Record<RowAction | 'versions' | 'mended' | 'skipped', number>;
 
@@ -17,7 +17,7 @@ export function noCounts(): UndoCounts {
 const countIn = (result: Result | undefined) => result!.rows[0]!.count as number;
 
 /** Counts the keys that were not reverted and that, with their deletes taken out, still show the run. */
-function countSkipped({ keys, marks, stamps, history }: Undoing): Sql {
+function countSkipped({ keys, marks, stamps, history }: UndoContext): Sql {
   const [v, opened] = [history.version('v'), history.version('opened')];
   const isOpenedByRun = sql`${v.from} >= touched.since AND ${isMark(v.openedBy, marks.undone)}`;
   const isNoted = history.mode === 'ignore' ? sql`note.mark IS NOT NULL` : sql`false`;
@@ -28,18 +28,18 @@ function countSkipped({ keys, marks, stamps, history }: Undoing): Sql {
     WHERE NOT touched.is_reverted AND (${opened.from} IS NOT NULL OR ${isNoted})`;
 }
 
-export async function undoMark(tx: Transaction, undoing: Undoing, deletesOnly: boolean): Promise<UndoCounts> {
-  const { keys, marks, stamps, corrections } = undoing;
-  const { deletes, statements: removeDeletes } = takeOutDeletes(undoing);
-  const rows = restoreRows(undoing, deletes);
-  const opened = undoing.versionsOf(sql`is_reverted`, ({ openedBy }) => isMark(openedBy, marks.undone));
+export async function undoMark(tx: Transaction, context: UndoContext, deletesOnly: boolean): Promise<UndoCounts> {
+  const { keys, marks, stamps, corrections } = context;
+  const { deletes, statements: removeDeletes } = takeOutDeletes(context);
+  const rows = restoreRows(context, deletes);
+  const opened = context.versionsOf(sql`is_reverted`, ({ openedBy }) => isMark(openedBy, marks.undone));
 
-  const found = await tx.together([...undoing.findKeys(deletesOnly), sql`SELECT count(*) FROM ${opened}`]);
-  await tx.together([...revertVersions(undoing), ...removeDeletes, ...rows.statements]);
+  const found = await tx.together([...context.findKeys(deletesOnly), sql`SELECT count(*) FROM ${opened}`]);
+  await tx.together([...revertVersions(context), ...removeDeletes, ...rows.statements]);
   const [actions, mended, skipped] = await tx.together([
     rows.count,
     sql`SELECT count(*) FROM ${deletes.ref} WHERE NOT is_last`,
-    deletesOnly ? sql`SELECT 0 AS count` : countSkipped(undoing),
+    deletesOnly ? sql`SELECT 0 AS count` : countSkipped(context),
     corrections.endWithCurrentState(marks),
     stamps.forget(marks.undone, sql`(SELECT * FROM ${keys.ref} WHERE is_reverted)`),
     rows.drop,

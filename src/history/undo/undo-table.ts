@@ -2,12 +2,12 @@
 import { forgetWritesOf } from '../../bookkeeping/recent-writes.js';
 import type { TableEntry } from '../../bookkeeping/registry.js';
 import {
-  type Aftermath,
+  type LaterRuns,
   type LoggedRun,
   type LoggedWrite,
   logStampsCleared,
   logUndone,
-  readAftermath,
+  readLaterRuns,
   readWrite,
 } from '../../bookkeeping/run-writes.js';
 import { UsageError } from '../../common/errors.js';
@@ -17,13 +17,13 @@ import { lockForChange } from '../../postgres/short-tries.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { label } from '../../tables/names.js';
 import type { Table } from '../../tables/table.js';
-import { type History, findStored, versionsMarked } from '../history.js';
+import { type History, findTableAndHistory, versionsMarked } from '../history.js';
 import { missingKeyIndexes } from '../write/indexes.js';
 import { Corrections } from './corrections.js';
 import { StampLog } from './stamp-log.js';
 import { clearStamps } from './stamps-only.js';
 import { type UndoCounts, noCounts, undoMark } from './undo-mark.js';
-import { Undoing } from './undoing.js';
+import { UndoContext } from './undo-context.js';
 
 export interface UndoRequest {
   number: number;
@@ -37,7 +37,7 @@ export interface TableUndo extends UndoRequest {
   table: Table;
   history: History | undefined;
   write: LoggedWrite;
-  aftermath: Aftermath;
+  laterRuns: LaterRuns;
   /** Those that a first load was killed before making. Without them, each key would cost a scan of the history. */
   missingIndexes: Sql[];
 }
@@ -74,7 +74,7 @@ async function showsRun(db: Database, history: History, { marks, refreshTimes }:
 
 /** Undefined if the run has left nothing to take back here. The caller holds the table's lock. */
 export async function planUndo(db: Database, entry: TableEntry, request: UndoRequest): Promise<TableUndo | undefined> {
-  const { table, relation, history, historyRelation } = await findStored(db, entry);
+  const { table, relation, history, historyRelation } = await findTableAndHistory(db, entry);
   if (!table) return undefined;
   const write = await readWrite(db, request.number, entry);
   if (request.logged?.predatesLog !== false) {
@@ -83,9 +83,9 @@ export async function planUndo(db: Database, entry: TableEntry, request: UndoReq
   }
   if (!relation) throw cannotUndo(request.number, `table ${label(entry)} is gone`);
   if (history) await checkReach(db, history, request, write.marks[0]!);
-  const aftermath = await readAftermath(db, request, entry, write);
+  const laterRuns = await readLaterRuns(db, request, entry, write);
   const missingIndexes = history ? missingKeyIndexes(history, historyRelation!.indexes) : [];
-  return { ...request, entry, table, history, write, aftermath, missingIndexes };
+  return { ...request, entry, table, history, write, laterRuns, missingIndexes };
 }
 
 async function undoVersions(tx: Transaction, plan: TableUndo, history: History, ownMark: number): Promise<UndoCounts> {
@@ -102,7 +102,7 @@ async function undoVersions(tx: Transaction, plan: TableUndo, history: History, 
   ]);
   const counts = noCounts();
   for (const undone of write.marks.toReversed()) {
-    const found = await undoMark(tx, new Undoing(tx, history, { undone, own: ownMark }), deletesOnly);
+    const found = await undoMark(tx, new UndoContext(tx, history, { undone, own: ownMark }), deletesOnly);
     for (const name of Object.keys(counts) as (keyof UndoCounts)[]) counts[name] += found[name];
   }
   return counts;
@@ -110,10 +110,10 @@ async function undoVersions(tx: Transaction, plan: TableUndo, history: History, 
 
 /** `ownMark` is the undo's mark on the table. */
 export async function undoTable(tx: Transaction, plan: TableUndo, ownMark: number): Promise<UndoCounts> {
-  const { number, entry, table, history, write, aftermath, deletesOnly } = plan;
+  const { number, entry, table, history, write, laterRuns, deletesOnly } = plan;
   const counts = history
     ? await undoVersions(tx, plan, history, ownMark)
-    : { ...noCounts(), ...(await clearStamps(tx, table, write, aftermath)) };
+    : { ...noCounts(), ...(await clearStamps(tx, table, write, laterRuns)) };
   const [reverts, isComplete] = [history !== undefined && !deletesOnly, counts.skipped === 0];
   await tx.together([
     // A refresh that is connected meanwhile would otherwise leave the run's keys alone, as newer than its extract.

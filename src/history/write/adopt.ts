@@ -8,7 +8,7 @@ import { label } from '../../tables/names.js';
 import { takeMark } from '../../bookkeeping/registry.js';
 import { type History, instant } from '../history.js';
 import { precedesGap, withSuccessors } from '../successors.js';
-import { horizon } from './versioning.js';
+import { latestPlausibleTime } from './versioning.js';
 
 /** For each sign that the history was kept with other settings: the setting, and a query that finds it. */
 function contradictions(history: History, loadTime: string): [string, Sql][] {
@@ -17,7 +17,7 @@ function contradictions(history: History, loadTime: string): [string, Sql][] {
   const any = (rows: Sql) => sql`SELECT 1 FROM ${rows} LIMIT 1`;
   const otherOpenEnd = sql`
     (SELECT max(coalesce(${column.to}, 'infinity')) AS latest FROM ${ref}) AS ends
-    WHERE latest > ${instant(horizon(loadTime))} AND latest <> coalesce(${openEnd}, 'infinity')`;
+    WHERE latest > ${instant(latestPlausibleTime(loadTime))} AND latest <> coalesce(${openEnd}, 'infinity')`;
   const tombstones = sql`${ref} WHERE ${column.isTombstone}`;
   const gaps = sql`${withSuccessors(history)} AS v WHERE ${precedesGap(v)}`;
   const impossible = {

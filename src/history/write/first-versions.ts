@@ -1,7 +1,7 @@
 // The first load of an empty table has nothing to compare with, so each of its rows simply becomes a version.
 import { pagesIn } from '../../postgres/catalog.js';
-import type { CopyBuffer } from '../../postgres/copy-buffer.js';
-import { copyInto } from '../../postgres/copy-in.js';
+import type { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
+import { copyInto } from '../../postgres/copy/copy-in.js';
 import type { Database, Transaction } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import { type Batch, type BatchRow, FIELDS_OFFSET, payloadOf } from '../../rows/batch.js';
@@ -10,7 +10,7 @@ import { named } from '../../tables/table.js';
 import { wireTypes } from '../../tables/work-tables.js';
 import { asInstant } from '../../codecs/types.js';
 import { type History, instant } from '../history.js';
-import { type Writer, horizon } from './versioning.js';
+import { type Writer, latestPlausibleTime } from './versioning.js';
 import { insertVersions, runNumber, versionColumns } from './versions.js';
 
 const OWN_TYPES = ['timestamptz', 'timestamptz', 'boolean', 'integer', 'integer', 'integer'];
@@ -30,7 +30,7 @@ function copyVersions(history: History, writer: Writer, batch: Batch): Sql {
   const { table, updatedAt, entry } = history;
   const { buffer } = batch;
   const updatedIndex = updatedAt ? table.data.indexOf(updatedAt) : -1;
-  const [now, limit] = [timestampValue(writer.loadTime), timestampValue(horizon(writer.loadTime))];
+  const [now, limit] = [timestampValue(writer.loadTime), timestampValue(latestPlausibleTime(writer.loadTime))];
   const openEnd = entry.validToCurrent === undefined ? undefined : timestampValue(entry.validToCurrent);
   const payload = payloadOf(batch, (out, row) => {
     const updated = updatedIndex < 0 ? undefined : timestampAt(buffer, row, updatedIndex);
@@ -54,7 +54,7 @@ function versionsFromRows(history: History, { loadTime, mark }: Writer, where: S
   const updated = updatedAt && asInstant(stored(updatedAt), updatedAt.type);
   const now = instant(loadTime);
   const from = updated
-    ? sql`CASE WHEN ${updated} <= ${instant(horizon(loadTime))} THEN ${updated} ELSE ${now} END`
+    ? sql`CASE WHEN ${updated} <= ${instant(latestPlausibleTime(loadTime))} THEN ${updated} ELSE ${now} END`
     : now;
   const source = sql`FROM ${table.ref} AS stored WHERE stored.ctid ${where} AND stored.xmin = (SELECT pg_current_xact_id()::xid)`;
   return insertVersions(history, { value: stored, from, revision: sql`1`, openedBy: runNumber(mark) }, source);

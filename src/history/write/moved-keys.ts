@@ -3,7 +3,7 @@
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import type { Round } from '../../merge/stage.js';
-import { type Side, type Table, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, type Table, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
 import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 
 /** The keys whose `updated_at` this run has changed. */
@@ -19,7 +19,7 @@ export class MovedKeys {
   }
 
   /** Not EXISTS, for which the planner may read all the keys in every round. */
-  has(table: Table, key: Side): Sql {
+  has(table: Table, key: ColumnRef): Sql {
     return sql`((SELECT true FROM ${this.work.ref} AS moved WHERE ${sameKey(table, slotted('moved'), key)}) IS TRUE)`;
   }
 

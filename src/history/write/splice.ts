@@ -1,16 +1,16 @@
 import { type Sql, sql } from '../../postgres/sql.js';
 import { isOmitted } from '../../merge/merge.js';
-import { type Side, anyDiffers, keptValue, sameKey, slotted } from '../../tables/table.js';
+import { type ColumnRef, anyDiffers, keptValue, sameKey, slotted } from '../../tables/table.js';
 import { asInstant } from '../../codecs/types.js';
 import { type History, type Version, instant } from '../history.js';
 import { insertVersions, runNumber } from './versions.js';
 
 const late = slotted('late');
 
-const updatedAtOf = ({ updatedAt }: History, side: Side) => asInstant(side(updatedAt!), updatedAt!.type);
+const updatedAtOf = ({ updatedAt }: History, side: ColumnRef) => asInstant(side(updatedAt!), updatedAt!.type);
 
 /** A late record's values. A field that it omits is as it was in `version`, not as it is now. */
-function filledFrom({ table }: History, version: Version, partial: boolean): Side {
+function filledFrom({ table }: History, version: Version, partial: boolean): ColumnRef {
   return (field) => {
     const index = table.loaded.indexOf(field);
     if (!partial || index < table.key.length) return late(field);

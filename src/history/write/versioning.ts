@@ -2,7 +2,7 @@
 import { type Sql, sql } from '../../postgres/sql.js';
 import type { Versioning } from '../../merge/merge.js';
 import type { Round } from '../../merge/stage.js';
-import { type Side, anyDiffers, named, slotted } from '../../tables/table.js';
+import { type ColumnRef, anyDiffers, named, slotted } from '../../tables/table.js';
 import { asInstant } from '../../codecs/types.js';
 import { type History, instant, revisionAfter } from '../history.js';
 import { storedStamp } from '../undo/stamp-log.js';
@@ -18,12 +18,12 @@ export interface Writer {
 /** A record's time is not believed if it is further ahead than this. It would hold back every later change of its key. */
 const LEEWAY_MILLIS = 24 * 60 * 60 * 1000;
 
-export const horizon = (loadTime: string) =>
+export const latestPlausibleTime = (loadTime: string) =>
   `${new Date(Date.parse(loadTime) + LEEWAY_MILLIS).toISOString().slice(0, -1)}${loadTime.slice(-4)}`;
 
 /** `time`, or the load time if it is too far ahead. */
-export const believed = (time: Sql, loadTime: string): Sql =>
-  sql`CASE WHEN ${time} > ${instant(horizon(loadTime))} THEN ${instant(loadTime)} ELSE ${time} END`;
+export const plausibleTime = (time: Sql, loadTime: string): Sql =>
+  sql`CASE WHEN ${time} > ${instant(latestPlausibleTime(loadTime))} THEN ${instant(loadTime)} ELSE ${time} END`;
 
 const [staged, stored] = [slotted('staged'), named('stored')];
 
@@ -38,12 +38,12 @@ export function versioning(history: History, { loadTime }: Writer, { lastWord, m
   const { table, updatedAt } = history;
   const goesByUpdatedAt = updatedAt !== undefined && !lastWord;
   const last = history.version('last');
-  const [now, limit] = [instant(loadTime), instant(horizon(loadTime))];
+  const [now, limit] = [instant(loadTime), instant(latestPlausibleTime(loadTime))];
   const hasRow = sql`${stored(table.key[0]!)} IS NOT NULL`;
   const hasVersion = sql`${last.from} IS NOT NULL`;
   const isLive = sql`(${hasVersion} AND ${last.isLive})`;
   const latest = sql`greatest(${last.from}, ${last.closedAt})`;
-  const updated = (side: Side) => asInstant(side(updatedAt!), updatedAt!.type);
+  const updated = (side: ColumnRef) => asInstant(side(updatedAt!), updatedAt!.type);
   const storedUpdate = () => sql`CASE WHEN ${hasRow} THEN ${updated(stored)} ELSE ${updated(last.value)} END`;
 
   const changeTime = () => {
@@ -58,10 +58,11 @@ export function versioning(history: History, { loadTime }: Writer, { lastWord, m
       CASE WHEN ${sent} IS NULL OR ${sent} > ${limit} OR ${sent} <= ${deletedAt} OR ${repeatsEarlierRun}
            THEN ${now} ELSE ${sent} END`;
   };
-  const deleteTime = believed(staged(table.deletedAt), loadTime);
+  const deleteTime = plausibleTime(staged(table.deletedAt), loadTime);
   const at = sql`greatest(${history.beforeOpenEnd(sql`coalesce(${deleteTime}, ${changeTime()})`)}, ${latest})`;
-  const moves = (value: Side) => (updatedAt ? sql`${updated(value)} IS DISTINCT FROM ${storedUpdate()}` : sql`false`);
-  const opens = (value: Side) => sql`(NOT ${isLive} OR ${anyDiffers(history.tracked, value, last.value)})`;
+  const moves = (value: ColumnRef) =>
+    updatedAt ? sql`${updated(value)} IS DISTINCT FROM ${storedUpdate()}` : sql`false`;
+  const opens = (value: ColumnRef) => sql`(NOT ${isLive} OR ${anyDiffers(history.tracked, value, last.value)})`;
 
   return {
     join: sql`LEFT JOIN ${history.lastVersion(staged)} AS last ON true`,

@@ -1,10 +1,10 @@
 // The two ways in which history moves on: a version opens, or a key is deleted. `mark` is the writer's run number.
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, nameList, sameKey, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, nameList, sameKey, slotted, valueList } from '../../tables/table.js';
 import { type History, revisionAfter } from '../history.js';
 
 interface NewVersion {
-  value: Side;
+  value: ColumnRef;
   from: Sql;
   to?: Sql;
   isTombstone?: boolean;

@@ -12,7 +12,7 @@ export interface BackendGuard {
 }
 
 /** A connected client, and what a session must know about its other end. */
-export interface Link {
+export interface ConnectedClient {
   client: Client;
   /** For messages: "the connection to ...". */
   name: string;

@@ -1,5 +1,5 @@
 // Decides which statements can share a message to Postgres, and so a round trip.
-import { CopyIn } from '../copy-in.js';
+import { CopyIn } from '../copy/copy-in.js';
 import { Sql } from '../sql.js';
 
 /** The first word of a statement, if it is in capitals as we write it. */

@@ -1,8 +1,8 @@
 import pg from 'pg';
 import { DatabaseFailure } from '../../common/errors.js';
-import { CopyIn, runCopyIn } from '../copy-in.js';
-import { runCopyOut } from '../copy-out.js';
-import type { Link } from './link.js';
+import { CopyIn, runCopyIn } from '../copy/copy-in.js';
+import { runCopyOut } from '../copy/copy-out.js';
+import type { ConnectedClient } from './link.js';
 import { intoMessages, keywordOf, textOf } from './messages.js';
 import { poolerFailure } from '../server/pooler.js';
 import type { Result, Row, TextResult } from '../results.js';
@@ -40,7 +40,7 @@ export class Session {
   /** An error that Postgres has not yet followed with "ready": if the connection ends now, this is why. */
   private lastError?: Error;
 
-  constructor(private readonly link: Link) {
+  constructor(private readonly link: ConnectedClient) {
     const { client } = link;
     this.embedded = link.embedded !== undefined;
     this.lost = new Promise((resolve) => (this.announceLoss = resolve));

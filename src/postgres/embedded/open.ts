@@ -5,7 +5,7 @@ import { DatabaseFailure, TargetError } from '../../common/errors.js';
 import type { Log } from '../../common/log.js';
 import { EmbeddedSocket } from './socket.js';
 import { type FolderLock, lockFolder } from './folder-lock.js';
-import { Client, type Link } from '../connection/link.js';
+import { Client, type ConnectedClient } from '../connection/link.js';
 
 /** The PostgreSQL inside the PGlite that package.json pins. No other major version can read its files. */
 export const EMBEDDED_MAJOR = '19';
@@ -16,7 +16,7 @@ const UNFINISHED = 'target-scd-data.unfinished';
 const LOCK = 'target-scd-lock';
 
 /** Opens the PGlite database in `path`, making it if need be, and keeps other processes out until it is closed. */
-export async function openEmbedded(path: string, lockTimeoutSeconds: number, log: Log): Promise<Link> {
+export async function openEmbedded(path: string, lockTimeoutSeconds: number, log: Log): Promise<ConnectedClient> {
   const name = `the embedded database in ${path}`;
   log.info({ embedded_path: path }, `Using ${name}, not a PostgreSQL server`);
   let lock: FolderLock | undefined;

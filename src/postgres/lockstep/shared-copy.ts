@@ -1,7 +1,7 @@
 // Each COPY costs two round trips. So many small ones travel as one, into a temporary table that has enough columns of
 // each type for any of them, and an INSERT takes each one's rows from there.
-import { CopyBuffer, copyInput } from '../copy-buffer.js';
-import { CopyIn, copyInto } from '../copy-in.js';
+import { CopyBuffer, copyInput } from '../copy/copy-buffer.js';
+import { CopyIn, copyInto } from '../copy/copy-in.js';
 import { type Sql, sql } from '../sql.js';
 
 const SHARED = sql.id('pg_temp', 'scd_shared_copy');

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DatabaseFailure, TargetError } from '../../common/errors.js';
 import type { Log } from '../../common/log.js';
 import type { Endpoint, ServerSettings, SessionKind } from '../../config/connection/types.js';
-import type { Client, Link } from '../connection/link.js';
+import type { Client, ConnectedClient } from '../connection/link.js';
 import { attempt } from './attempt.js';
 import { ConnectError, type Diagnosis, diagnose } from './connect-errors.js';
 import { PROBE_SECONDS, backendGuard, poolerFailure, sharesBackends } from './pooler.js';
@@ -37,7 +37,7 @@ function nameOf({ database, tunnel }: ServerSettings, endpoint: Endpoint): strin
 }
 
 /** Connects to a server that can keep a session. It sets nothing, as a pooler might pass that on to others. */
-export async function openServer(settings: ServerSettings, log: Log): Promise<Link> {
+export async function openServer(settings: ServerSettings, log: Log): Promise<ConnectedClient> {
   const { host, port, database, user } = settings;
   let outcome = await tryEndpoints(settings);
   for (const delay of RETRY_DELAYS_MILLIS) {
@@ -53,7 +53,7 @@ export async function openServer(settings: ServerSettings, log: Log): Promise<Li
   throw new DatabaseFailure(`Cannot connect to ${problems.join('; nor to ')}`, outcome.at(-1)!.remedy);
 }
 
-async function tryEndpoints(settings: ServerSettings): Promise<Link | Failure[]> {
+async function tryEndpoints(settings: ServerSettings): Promise<ConnectedClient | Failure[]> {
   const { otherEndpoints = [], sessionKinds = ['any'] } = settings;
   const endpoints: Endpoint[] = [settings, ...otherEndpoints];
   let failures: Failure[] = [];
@@ -90,7 +90,7 @@ async function tryTransports(settings: ServerSettings, endpoint: Endpoint, kind:
 
 async function openLink(settings: ServerSettings, endpoint: Endpoint, transport: Transport, kind: SessionKind) {
   const { client, processId } = await attempt(settings, endpoint, transport);
-  const link: Link = { client, name: nameOf(settings, endpoint) };
+  const link: ConnectedClient = { client, name: nameOf(settings, endpoint) };
   try {
     const backend = await describeBackend(client);
     if (backend.major < OLDEST_MAJOR) {

@@ -1,10 +1,10 @@
 import { HELD_KEYS, type Deletion, type Hold } from '../../bookkeeping/holds.js';
-import { copyInto } from '../../postgres/copy-in.js';
+import { copyInto } from '../../postgres/copy/copy-in.js';
 import { countOf } from '../../postgres/count.js';
 import type { Database } from '../../postgres/database.js';
 import { togetherAvoiding } from '../../postgres/planner.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, type Table, named, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, type Table, named, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
 import { WorkTable, valueColumns, wireColumns } from '../../tables/work-tables.js';
 import { deleteRows, unestimated } from '../delete-rows.js';
 import type { DeleteTarget, HeldRows } from '../strategy.js';
@@ -40,7 +40,7 @@ export class HeldKeys {
   }
 
   /** Whether a key was added by an implausible refresh. */
-  wasAdded(key: Side): Sql {
+  wasAdded(key: ColumnRef): Sql {
     const isIt = sql`${sameKey(this.table, held, key)} AND ${unestimated(sql`held.added`)}`;
     return sql`EXISTS (SELECT FROM ${this.#work.ref} AS held WHERE ${isIt})`;
   }

@@ -6,7 +6,7 @@ import type { Sql } from '../../postgres/sql.js';
 import type { Table } from '../../tables/table.js';
 import type { Extract } from '../proof/extract.js';
 import { scopeColumns } from '../scope.js';
-import type { Finding, Judged, Matching, RecordCounts } from '../strategy.js';
+import type { MissingRowsOrWhyNot, TableAtEnd, Matching, RecordCounts } from '../strategy.js';
 import { HeldKeys } from './held-keys.js';
 import { findMissingKeys } from './missing.js';
 import { SeenKeys, type SentKeys, halves } from './seen-keys.js';
@@ -60,7 +60,7 @@ export class KeyMatching implements Matching {
     await this.seen?.unpack(table);
   }
 
-  async findMissing(tx: Database, judged: Judged, written: RecordCounts): Promise<Finding> {
+  async findMissing(tx: Database, judged: TableAtEnd, written: RecordCounts): Promise<MissingRowsOrWhyNot> {
     if (!this.#isCollecting) return 'unmatched';
     const scope = scopeColumns(judged.table, this.extract.settings.refreshScope);
     const seen = (this.seen ??= new SeenKeys(this.db, judged.table));

@@ -1,14 +1,14 @@
 // Finds the live rows whose keys a refresh did not carry.
 import type { Suspects } from '../../fingerprints/cache.js';
 import { versionsAmong } from '../../merge/side-table.js';
-import { CopyBuffer } from '../../postgres/copy-buffer.js';
+import { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
 import { countOf } from '../../postgres/count.js';
 import type { Database } from '../../postgres/database.js';
 import { togetherAvoiding } from '../../postgres/planner.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import {
   type Column,
-  type Side,
+  type ColumnRef,
   type Table,
   named,
   sameKey,
@@ -19,7 +19,7 @@ import {
 import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { isLive, unestimated } from '../delete-rows.js';
 import { inScope } from '../scope.js';
-import type { Judged, MissingRows, RecordCounts } from '../strategy.js';
+import type { TableAtEnd, MissingRows, RecordCounts } from '../strategy.js';
 import { HeldKeys, countJoined, deleteKeys } from './held-keys.js';
 import type { SeenKeys } from './seen-keys.js';
 
@@ -31,7 +31,7 @@ const [stored, seen, carried] = [named('stored'), slotted('seen'), named('carrie
  */
 const ALL_BUT_HASHING = ['mergejoin', 'nestloop'] as const;
 
-interface Search extends Judged {
+interface Search extends TableAtEnd {
   scope: Column[];
   written: RecordCounts;
   hasHold: boolean;
@@ -84,7 +84,7 @@ async function collectMissing(
   const { suspects, liveKeys, everyVersionHasRow } = search.hints;
   /** Whichever statement comes first takes these along. */
   const setUp = [...sent.create(table), ...keys.create(valueColumns(table.key))];
-  const collect = async (source: Sql, side: Side, live: Sql) => {
+  const collect = async (source: Sql, side: ColumnRef, live: Sql) => {
     await sent.unpack(table);
     const insert = sql`
       INSERT INTO ${keys.ref}

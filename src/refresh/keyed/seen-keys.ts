@@ -1,5 +1,5 @@
-import { CopyBuffer, copyInput } from '../../postgres/copy-buffer.js';
-import { copyInto } from '../../postgres/copy-in.js';
+import { CopyBuffer, copyInput } from '../../postgres/copy/copy-buffer.js';
+import { copyInto } from '../../postgres/copy/copy-in.js';
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import type { Round } from '../../merge/stage.js';

@@ -1,5 +1,5 @@
 import { type Sql, sql } from '../../postgres/sql.js';
-import type { Column, Side } from '../../tables/table.js';
+import type { Column, ColumnRef } from '../../tables/table.js';
 
 /** One spelling for each value: 1.0 and 1.00 are the same number, and the order of an object's members is no matter. */
 function canonical({ type }: Column, value: Sql): Sql {
@@ -9,7 +9,7 @@ function canonical({ type }: Column, value: Sql): Sql {
 }
 
 /** A hash of the values, which is the same for a staged record and for the row that it would become. */
-export function digestOf(columns: Column[], side: Side): Sql {
+export function digestOf(columns: Column[], side: ColumnRef): Sql {
   const values = sql.join(columns.map((column) => canonical(column, side(column))));
   return sql`sha256(convert_to(ROW(${values})::text, getdatabaseencoding()))`;
 }

@@ -5,7 +5,7 @@ import type { Database } from '../../postgres/database.js';
 import { togetherAvoiding } from '../../postgres/planner.js';
 import { type Sql, sql } from '../../postgres/sql.js';
 import type { Batch } from '../../rows/batch.js';
-import { type Column, type Side, type Table, nameList, named, slotted, valueList } from '../../tables/table.js';
+import { type Column, type ColumnRef, type Table, nameList, named, slotted, valueList } from '../../tables/table.js';
 import { WorkTable } from '../../tables/work-tables.js';
 import { isLive } from '../delete-rows.js';
 import { scopeColumns } from '../scope.js';
@@ -194,7 +194,7 @@ export class Tally {
   }
 
   /** Of all the values, and of those in the scope. */
-  #digests(side: Side): Sql {
+  #digests(side: ColumnRef): Sql {
     const scope = scopeColumns(this.table, this.scope);
     return sql`${digestOf(this.table.loaded, side)}, ${scope.length > 0 ? digestOf(scope, side) : sql`NULL::bytea`}`;
   }

@@ -10,7 +10,7 @@ import type { Column, Table } from '../../tables/table.js';
 import { dropHold } from '../holds.js';
 import { type Extract, deletesMissingRows } from '../proof/extract.js';
 import { State } from '../proof/state.js';
-import type { Finding, Judged, Matching } from '../strategy.js';
+import type { MissingRowsOrWhyNot, TableAtEnd, Matching } from '../strategy.js';
 import { Tally } from './tally.js';
 
 /** Matches the records of a stream with no key by their values, if it looks like a full refresh when it begins. */
@@ -80,7 +80,7 @@ export class ValueMatching implements Matching {
     return (await this.#tally?.isEven()) ?? false;
   }
 
-  async findMissing(tx: Database, { table }: Judged): Promise<Finding> {
+  async findMissing(tx: Database, { table }: TableAtEnd): Promise<MissingRowsOrWhyNot> {
     const { settings, start } = this.extract;
     if (this.#outlook === 'partial') return 'unmatched';
     // No row was written, so nothing has been counted yet.

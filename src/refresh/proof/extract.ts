@@ -15,7 +15,7 @@ export const deletesMissingRows = ({ loadMethod }: StreamSettings) =>
   loadMethod !== 'upsert' && loadMethod !== 'append-only';
 
 /** How an extract came to its end. */
-export interface End {
+export interface ExtractEnd {
   interrupted: boolean;
   /** The tap exited 0 under `run`. */
   tapSucceeded: boolean;
@@ -133,7 +133,7 @@ export class Extract {
     return position !== 'none' || state.unclaimedPosition(stream, states).length > 0;
   }
 
-  evidence({ interrupted, tapSucceeded, inputGoesOn }: End): Evidence {
+  evidence({ interrupted, tapSucceeded, inputGoesOn }: ExtractEnd): Evidence {
     const { watch, keys, settings } = this;
     const before = this.#before;
     const habits = this.learnt();
@@ -206,12 +206,12 @@ export class Extract {
   }
 
   /** Ends the extract. From now on, `learnt` includes its outcome. */
-  conclude(outcome: Outcome, end: End, run: number): void {
+  conclude(outcome: Outcome, end: ExtractEnd, run: number): void {
     this.#before = this.memoryAfter(outcome, end, run);
     this.watch.isJudged = true;
   }
 
-  memoryAfter(outcome: Outcome, { interrupted }: End, run: number): RefreshMemory {
+  memoryAfter(outcome: Outcome, { interrupted }: ExtractEnd, run: number): RefreshMemory {
     const { watch, keys, settings } = this;
     const ending = {
       activateVersion: watch.activated ?? watch.activateVersion,

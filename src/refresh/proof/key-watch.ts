@@ -1,5 +1,5 @@
 import type { Codec } from '../../codecs/index.js';
-import { CopyBuffer } from '../../postgres/copy-buffer.js';
+import { CopyBuffer } from '../../postgres/copy/copy-buffer.js';
 import { type KeyOrder, keyOrder } from './key-order.js';
 import type { RunStates } from './run-states.js';
 

@@ -58,7 +58,7 @@ export type PartialReason =
   'turned-off' | 'bookmark' | 'resumed' | 'log-based' | 'child' | 'position' | 'already-applied' | 'no-sign';
 export type BrokenReason = 'interrupted' | 'unknown-rows' | 'never-closed' | 'keys-lost' | 'unmatched' | 'overlapped';
 /** Rising keys prove the end only if no missing key is above the last one sent. */
-export type Proof = 'closing-version' | 'exit-code' | 'closing-state' | 'rising-keys';
+type Proof = 'closing-version' | 'exit-code' | 'closing-state' | 'rising-keys';
 
 export type Verdict =
   | { kind: 'partial'; why: PartialReason }

@@ -1,6 +1,6 @@
 // Judges one stream's runs in memory, with the code that a load uses.
 import { blankMemory } from '../../../src/bookkeeping/refresh-memory.js';
-import { CopyBuffer } from '../../../src/postgres/copy-buffer.js';
+import { CopyBuffer } from '../../../src/postgres/copy/copy-buffer.js';
 import { Extract } from '../../../src/refresh/proof/extract.js';
 import { decide } from '../../../src/refresh/proof/outcome.js';
 import { RunStates } from '../../../src/refresh/proof/run-states.js';

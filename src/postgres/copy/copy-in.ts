@@ -1,6 +1,6 @@
 import { from as copyFrom } from 'pg-copy-streams';
-import type { Client } from './connection/link.js';
-import { Sql, sql } from './sql.js';
+import type { Client } from '../connection/link.js';
+import { Sql, sql } from '../sql.js';
 
 /** Postgres starts on a message only when it has all of it. */
 const MAX_MESSAGE_BYTES = 256 * 1024;
@@ -13,7 +13,7 @@ export class CopyIn extends Sql {
   constructor(
     readonly target: Sql,
     readonly chunks: Iterable<Buffer>,
-    /** Those of a row's fields. A COPY that gives them can travel with others. */
+    /** The types of a row's fields. Only a COPY that gives them can be combined with others. */
     readonly types: readonly string[] | undefined,
   ) {
     super(sql`COPY ${target} FROM STDIN (FORMAT binary)`.parts);

@@ -1,9 +1,9 @@
-import { sql } from '../../src/postgres/sql.js';
-import { serverTest } from '../support/database.js';
-import { onCitus } from '../support/distribution.js';
-import { loadInProgress } from '../support/load-in-progress.js';
-import { integer, object, span, state, stream, text, toText } from '../support/singer.js';
-import { MONDAY, TUESDAY, failure, freshTarget } from '../support/target.js';
+import { sql } from '../../../src/postgres/sql.js';
+import { serverTest } from '../../support/database.js';
+import { onCitus } from '../../support/distribution.js';
+import { loadInProgress } from '../../support/load-in-progress.js';
+import { integer, object, span, state, stream, text, toText } from '../../support/singer.js';
+import { MONDAY, TUESDAY, failure, freshTarget } from '../../support/target.js';
 
 /** Groups begin with the second stream. */
 const env = { SCD_SHORTCUTS: 'streamGroups=1' };

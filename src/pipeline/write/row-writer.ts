@@ -1,24 +1,24 @@
 // Writes a stream's rows, and all that is kept beside them, by the cheapest way that is right for the table.
-import { noteRowsWritten } from '../bookkeeping/recent-writes.js';
-import type { StreamSettings } from '../config/types.js';
-import { type Action, type MergeResult, merge } from '../merge/merge.js';
-import { NewKeys } from '../merge/new-keys.js';
-import { NotAllUpdates, mergeAsUpdates } from '../merge/plain-updates.js';
-import { findRefusedRows } from '../merge/refusals.js';
-import { type Rounds, arrangeRounds, isWhole } from '../merge/rounds.js';
-import type { SideTable } from '../merge/side-table.js';
-import { type Staged, appendStaged, canCopyDirectly, copyRows, stageRows, withExactRounds } from '../merge/stage.js';
-import { uncounted } from '../postgres/connection/messages.js';
-import type { Database, Transaction } from '../postgres/database.js';
-import { isDatabaseError } from '../postgres/errors.js';
-import type { Sql } from '../postgres/sql.js';
-import type { Refresh } from '../refresh/refresh.js';
-import type { Batch } from '../rows/batch.js';
-import { isOnCitus } from '../tables/distribution.js';
-import type { RunContext } from './context.js';
-import { type HeadStart, HeadStarts, type Writing } from './head-starts.js';
-import type { OpenTable } from './open-table.js';
-import type { StreamSummary } from './summary.js';
+import { noteRowsWritten } from '../../bookkeeping/recent-writes.js';
+import type { StreamSettings } from '../../config/types.js';
+import { type Action, type MergeResult, merge } from '../../merge/merge.js';
+import { NewKeys } from '../../merge/new-keys.js';
+import { NotAllUpdates, mergeAsUpdates } from '../../merge/plain-updates.js';
+import { findRefusedRows } from '../../merge/refusals.js';
+import { type Rounds, arrangeRounds, setsEveryColumn } from '../../merge/rounds.js';
+import type { SideTable } from '../../merge/side-table.js';
+import { type Staged, appendStaged, canCopyDirectly, copyRows, stageRows, withExactRounds } from '../../merge/stage.js';
+import { uncounted } from '../../postgres/connection/messages.js';
+import type { Database, Transaction } from '../../postgres/database.js';
+import { isDatabaseError } from '../../postgres/errors.js';
+import type { Sql } from '../../postgres/sql.js';
+import type { Refresh } from '../../refresh/refresh.js';
+import type { Batch } from '../../rows/batch.js';
+import { isOnCitus } from '../../tables/distribution.js';
+import type { RunContext } from '../context.js';
+import { type HeadStart, HeadStarts, type BatchWrite } from './head-starts.js';
+import type { OpenTable } from '../open-table.js';
+import type { StreamSummary } from '../summary.js';
 
 export class RowWriter {
   /** Set while the table holds only rows that this run copied in. */
@@ -113,7 +113,7 @@ export class RowWriter {
     return !batch.rows.some((row) => row.isDelete) && this.#copiedKeys.admit(batch);
   }
 
-  #asCopy(open: OpenTable, batch: Batch): Writing | undefined {
+  #asCopy(open: OpenTable, batch: Batch): BatchWrite | undefined {
     if (!this.#canCopy(open, batch)) return undefined;
     const { table, encoder, sideTables } = open;
     const write = async (tx: Transaction) => {
@@ -124,10 +124,10 @@ export class RowWriter {
     return { batch, records: batch.rows.length, write };
   }
 
-  #asUpdates(open: OpenTable, rounds: Rounds): Writing | undefined {
+  #asUpdates(open: OpenTable, rounds: Rounds): BatchWrite | undefined {
     const { table, historyWriter, sideTables } = open;
     if (this.#expectsUpdates !== true || historyWriter) return undefined;
-    if (rounds.count > 1 || !table.canonicalKey || !rounds.rows.every(isWhole)) return undefined;
+    if (rounds.count > 1 || !table.canonicalKey || !rounds.rows.every(setsEveryColumn)) return undefined;
     return this.#staged(open, rounds, (tx, staged) =>
       mergeAsUpdates(tx, table, staged, sideTables).catch((error: unknown) => {
         if (error instanceof NotAllUpdates) this.#expectsUpdates = 'never';
@@ -193,7 +193,7 @@ export class RowWriter {
   }
 
   /** Says how many records were written. A transaction that has `started` may turn out to write none. */
-  async #commit({ batch, records, write }: Writing, started?: HeadStart): Promise<number> {
+  async #commit({ batch, records, write }: BatchWrite, started?: HeadStart): Promise<number> {
     let committed: (() => void) | undefined;
     const last = ({ counts, rest }: MergeResult) => {
       const memory = this.refresh.afterRows(batch, counts.get('inserted') ?? 0);

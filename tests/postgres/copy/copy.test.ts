@@ -1,9 +1,9 @@
 import fc from 'fast-check';
-import { CopyBuffer } from '../../src/postgres/copy-buffer.js';
-import { copyInto } from '../../src/postgres/copy-in.js';
-import { valueReader } from '../../src/postgres/copy-out.js';
-import { intoMessages, keywordOf } from '../../src/postgres/connection/messages.js';
-import { sql } from '../../src/postgres/sql.js';
+import { CopyBuffer } from '../../../src/postgres/copy/copy-buffer.js';
+import { copyInto } from '../../../src/postgres/copy/copy-in.js';
+import { valueReader } from '../../../src/postgres/copy/copy-out.js';
+import { intoMessages, keywordOf } from '../../../src/postgres/connection/messages.js';
+import { sql } from '../../../src/postgres/sql.js';
 
 test('the values of a binary COPY are read whole, wherever its chunks end', () => {
   const values = fc.array(fc.option(fc.uint8Array({ maxLength: 30 }).map((bytes) => Buffer.from(bytes))));

@@ -1,4 +1,4 @@
-import { partOf, viewOf } from '../common/byte-views.js';
+import { partOf, viewOf } from '../../common/byte-views.js';
 
 const HEADER = Buffer.concat([Buffer.from('PGCOPY\n\xff\r\n\0', 'latin1'), Buffer.alloc(8)]);
 const TRAILER = Buffer.from([0xff, 0xff]);

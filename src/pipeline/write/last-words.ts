@@ -1,11 +1,11 @@
 // A full refresh shows the source as it is, so a key whose every record was late takes its newest after all.
-import type { MergeResult } from '../merge/merge.js';
-import type { Staged } from '../merge/stage.js';
-import type { Database } from '../postgres/database.js';
-import type { Sql } from '../postgres/sql.js';
-import type { Refresh } from '../refresh/refresh.js';
-import type { OpenTable } from './open-table.js';
-import type { StreamSummary } from './summary.js';
+import type { MergeResult } from '../../merge/merge.js';
+import type { Staged } from '../../merge/stage.js';
+import type { Database } from '../../postgres/database.js';
+import type { Sql } from '../../postgres/sql.js';
+import type { Refresh } from '../../refresh/refresh.js';
+import type { OpenTable } from '../open-table.js';
+import type { StreamSummary } from '../summary.js';
 
 interface EndedStream {
   open: OpenTable;

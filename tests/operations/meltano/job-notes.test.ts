@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { load } from '../../src/index.js';
-import { takeNotes } from '../../src/operations/meltano/job-notes.js';
-import { integer, stream, toText } from '../support/singer.js';
-import { freshTarget, tempFile } from '../support/target.js';
+import { load } from '../../../src/index.js';
+import { takeNotes } from '../../../src/operations/meltano/job-notes.js';
+import { integer, stream, toText } from '../../support/singer.js';
+import { freshTarget, tempFile } from '../../support/target.js';
 
 const plants = stream('plants', { id: integer });
-const BUILT = new URL('../../dist/operations/meltano/job-notes.js', import.meta.url).href;
+const BUILT = new URL('../../../dist/operations/meltano/job-notes.js', import.meta.url).href;
 
 /** A child of this process has another parent than this process has, as a step of another `meltano run` would. */
 function notesOfAnotherRun(env) {

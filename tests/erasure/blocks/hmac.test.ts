@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { Hmac } from '../../src/erasure/blocks/hmac.js';
+import { Hmac } from '../../../src/erasure/blocks/hmac.js';
 
 const bytesOf = (length, seed) => Buffer.from(Array.from({ length }, (_, at) => at * 151 + seed));
 

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import { onCitus, unlessCitus } from '../support/distribution.js';
-import { integer, object, span, stream, text } from '../support/singer.js';
-import { MONDAY, TUESDAY, failure, freshTarget, tempFile } from '../support/target.js';
-import { prepared, rejects, sending, stored, withField } from '../support/columns.js';
+import { onCitus, unlessCitus } from '../../support/distribution.js';
+import { integer, object, span, stream, text } from '../../support/singer.js';
+import { MONDAY, TUESDAY, failure, freshTarget, tempFile } from '../../support/target.js';
+import { prepared, rejects, sending, stored, withField } from '../../support/columns.js';
 
 const REJECT = { on_invalid_record: 'reject' };
 const t = withField(integer);

@@ -1,8 +1,8 @@
 // Postgres can refuse a row that passed our own checks, by a constraint, a trigger or a policy. It then refuses the
 // whole batch, and does not say for which row.
-import { describeError, isDataError } from '../postgres/errors.js';
-import type { Batch, BatchRow } from '../rows/batch.js';
-import { KeptByPolicy } from '../tables/row-security.js';
+import { describeError, isDataError } from '../../postgres/errors.js';
+import type { Batch, BatchRow } from '../../rows/batch.js';
+import { KeptByPolicy } from '../../tables/row-security.js';
 
 export interface Refusal {
   row: BatchRow;

@@ -1,20 +1,20 @@
 // Postgres writes a batch with one core. So while the first connection writes one, the second may start on the next.
 // That transaction commits in its turn, or is rolled back, and its batch is then written as if it had never begun.
-import type { MergeResult } from '../merge/merge.js';
-import { haveOwnKeys } from '../merge/new-keys.js';
-import { CopyIn } from '../postgres/copy-in.js';
-import type { Transaction } from '../postgres/database.js';
-import type { SecondConnection } from '../postgres/second-connection.js';
-import type { Sql } from '../postgres/sql.js';
-import type { Batch } from '../rows/batch.js';
-import type { TableName } from '../tables/names.js';
-import { writeUnderFirstLock } from '../tables/writer-lock.js';
+import type { MergeResult } from '../../merge/merge.js';
+import { haveOwnKeys } from '../../merge/new-keys.js';
+import { CopyIn } from '../../postgres/copy/copy-in.js';
+import type { Transaction } from '../../postgres/database.js';
+import type { SecondConnection } from '../../postgres/second-connection.js';
+import type { Sql } from '../../postgres/sql.js';
+import type { Batch } from '../../rows/batch.js';
+import type { TableName } from '../../tables/names.js';
+import { writeUnderFirstLock } from '../../tables/writer-lock.js';
 
 /** Postgres cannot see that the second connection waits for the first, and so would miss a deadlock through a third. */
 export const MAX_WAIT_MILLIS = 5000;
 
 /** One transaction, which `write` fills with the rows of a batch's first `records`. */
-export interface Writing {
+export interface BatchWrite {
   batch: Batch;
   records: number;
   write: (tx: Transaction) => Promise<MergeResult>;
@@ -33,7 +33,7 @@ export class HeadStart {
   constructor(
     second: SecondConnection,
     table: TableName,
-    readonly writing: Writing,
+    readonly writing: BatchWrite,
   ) {
     let isCommitting = false;
     const work = async (tx: Transaction) => {
@@ -82,7 +82,7 @@ export class HeadStart {
 export class HeadStarts {
   /** The batch that the first connection is writing, if another may be written beside it. */
   #current: Batch | undefined;
-  #next: { batch: Batch; plan: () => Writing | undefined } | undefined;
+  #next: { batch: Batch; plan: () => BatchWrite | undefined } | undefined;
   /** Set until its turn comes. */
   #started: HeadStart | undefined;
   #latest: HeadStart | undefined;
@@ -93,7 +93,7 @@ export class HeadStarts {
   ) {}
 
   /** `plan` is called when the batch can start. It gives nothing if the batch must wait for the one before it. */
-  announce(batch: Batch, plan: () => Writing | undefined): void {
+  announce(batch: Batch, plan: () => BatchWrite | undefined): void {
     this.#next = { batch, plan };
     this.#startNext();
   }

@@ -5,9 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { lockFolder } from '../../src/postgres/embedded/folder-lock.js';
+import { lockFolder } from '../../../src/postgres/embedded/folder-lock.js';
 
-const HOLDER = fileURLToPath(new URL('../support/lock-holder.js', import.meta.url));
+const HOLDER = fileURLToPath(new URL('../../support/lock-holder.js', import.meta.url));
 let folder;
 const lock = (seconds, onWait = () => undefined) => lockFolder(folder, seconds, onWait);
 

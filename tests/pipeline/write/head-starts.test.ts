@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { lockTable, writeUnderFirstLock } from '../../src/tables/writer-lock.js';
-import { serverTest, sharedConnection } from '../support/database.js';
-import { onCitus } from '../support/distribution.js';
-import { integer, span, state, stream, text, toText } from '../support/singer.js';
-import { MONDAY, TUESDAY, failure, freshTarget } from '../support/target.js';
+import { lockTable, writeUnderFirstLock } from '../../../src/tables/writer-lock.js';
+import { serverTest, sharedConnection } from '../../support/database.js';
+import { onCitus } from '../../support/distribution.js';
+import { integer, span, state, stream, text, toText } from '../../support/singer.js';
+import { MONDAY, TUESDAY, failure, freshTarget } from '../../support/target.js';
 
 const twoConnections = onCitus ? test.skip : serverTest;
 const items = stream('items', { id: integer, name: text });

@@ -1,6 +1,6 @@
 // The commonest spelling of the commonest values, checked and written in one pass over their bytes.
 import { newMoment, readUsualMoment } from '../common/iso-time.js';
-import type { CopyBuffer } from '../postgres/copy-buffer.js';
+import type { CopyBuffer } from '../postgres/copy/copy-buffer.js';
 import { firstStop, stopsIn } from '../json/scan.js';
 import { writeTimestamp } from './times.js';
 
@@ -9,7 +9,7 @@ import { writeTimestamp } from './times.js';
  * For any other spelling it adds nothing and gives 0. A newline in `view` must follow, and `out` must have room for the
  * bytes up to `limit` and SLACK_BYTES more.
  */
-export type Shortcut = (out: CopyBuffer, view: DataView, start: number, limit: number) => number;
+export type QuickEncoder = (out: CopyBuffer, view: DataView, start: number, limit: number) => number;
 
 export const SLACK_BYTES = 32;
 
@@ -31,7 +31,7 @@ const NEGATIVE = 0x4000;
 const moment = newMoment();
 
 /** A string with no escapes. */
-export const quickText: Shortcut = (out, view, start, limit) => {
+export const quickText: QuickEncoder = (out, view, start, limit) => {
   if (view.getUint8(start) !== QUOTE) return 0;
   const { view: to, length: field } = out;
   const shift = field + 3 - start;
@@ -49,7 +49,7 @@ export const quickText: Shortcut = (out, view, start, limit) => {
   return 0;
 };
 
-export const quickBoolean: Shortcut = (out, view, start, limit) => {
+export const quickBoolean: QuickEncoder = (out, view, start, limit) => {
   if (start >= limit) return 0;
   const word = view.getInt32(start);
   const isTrue = word === TRUE;
@@ -58,7 +58,7 @@ export const quickBoolean: Shortcut = (out, view, start, limit) => {
   return start + (isTrue ? 4 : 5);
 };
 
-export const quickBigint: Shortcut = (out, view, start) => {
+export const quickBigint: QuickEncoder = (out, view, start) => {
   const first = view.getUint8(start) === MINUS ? start + 1 : start;
   let value = 0;
   let at = first;
@@ -80,7 +80,7 @@ function endOfDigits(view: DataView, at: number): number {
 }
 
 /** A number with no exponent, for a numeric with no precision. See `writeNumeric` for the form. */
-export const quickNumeric: Shortcut = (out, view, start, limit) => {
+export const quickNumeric: QuickEncoder = (out, view, start, limit) => {
   const first = view.getUint8(start) === MINUS ? start + 1 : start;
   const point = endOfDigits(view, first);
   const end = view.getUint8(point) === DOT ? endOfDigits(view, point + 1) : point;
@@ -115,7 +115,7 @@ export const quickNumeric: Shortcut = (out, view, start, limit) => {
 };
 
 /** For a timestamp that keeps microseconds. */
-export const quickTimestamp: Shortcut = (out, view, start, limit) => {
+export const quickTimestamp: QuickEncoder = (out, view, start, limit) => {
   const end = view.getUint8(start) === QUOTE ? readUsualMoment(view, start + 1, limit, moment) : 0;
   if (end === 0 || view.getUint8(end) !== QUOTE) return 0;
   writeTimestamp(out, moment);

@@ -1,7 +1,7 @@
 import { finished } from 'node:stream/promises';
 import { to as copyTo } from 'pg-copy-streams';
-import type { Client } from './connection/link.js';
-import { type Sql, sql } from './sql.js';
+import type { Client } from '../connection/link.js';
+import { type Sql, sql } from '../sql.js';
 
 const HEADER_BYTES = 19;
 /** A row starts with its count of fields, and a field with its size. */

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { viewOf } from '../../src/common/byte-views.js';
-import { CopyBuffer } from '../../src/postgres/copy-buffer.js';
+import { CopyBuffer } from '../../src/postgres/copy/copy-buffer.js';
 import { skipValue } from '../../src/json/scan.js';
 import { codecFor } from '../../src/codecs/index.js';
-import { SLACK_BYTES } from '../../src/codecs/shortcuts.js';
+import { SLACK_BYTES } from '../../src/codecs/quick-encoders.js';
 import { SEED, integerText, numberText, stringText, timestampText, withTypo } from '../json/arbitrary.js';
 
 const field = (out, end) => ({ end, field: out.bytes.toString('hex', 0, out.length) });
@@ -13,7 +13,7 @@ function byShortcut(type, bytes) {
   const limit = Math.min(bytes.indexOf('\n'), bytes.length - 4);
   const out = new CopyBuffer(Math.max(limit, 0) + SLACK_BYTES);
   out.bytes.fill(0xaa);
-  return field(out, codecFor(type).shortcut[1](out, viewOf(bytes), 0, limit));
+  return field(out, codecFor(type).quickEncoder[1](out, viewOf(bytes), 0, limit));
 }
 
 function byCodec(type, bytes) {
@@ -35,7 +35,7 @@ describe.each([
   ['numeric', fc.oneof(numberText, roundNumber), ['0', '-0.00', '0.00001', '10000', '-12345.678900']],
   ['text', stringText, ['""', '"a"', '"abcd"', '"é😀 {}"']],
   ['timestamp with time zone', timestampText, ['"2024-02-29T23:59:59Z"', '"0001-01-01T00:00:00.000001+00:00"']],
-])('the shortcut for %s', (type, value, usual) => {
+])('the quick encoder for %s', (type, value, usual) => {
   test.each(usual)('takes %s', (text) => {
     const bytes = Buffer.from(`${text},"b":1}\n`);
     expect(byShortcut(type, bytes)).toStrictEqual(byCodec(type, bytes));
@@ -53,8 +53,8 @@ describe.each([
 });
 
 test.each(['numeric(12,2)', 'character varying(3)', 'timestamp(3) with time zone', 'text[]', 'integer'])(
-  '%s has a limit or a form of its own, and so no shortcut',
+  '%s has a limit or a form of its own, and so no quick encoder',
   (type) => {
-    expect(codecFor(type).shortcut).toBeUndefined();
+    expect(codecFor(type).quickEncoder).toBeUndefined();
   },
 );

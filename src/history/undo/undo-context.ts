@@ -1,7 +1,7 @@
 // The keys that one run changed. Every step of an undo starts from them, so none reads more of the history than it must.
 import type { Database } from '../../postgres/database.js';
 import { type Sql, sql } from '../../postgres/sql.js';
-import { type Side, type Table, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
+import { type ColumnRef, type Table, sameKey, slotList, slotted, valueList } from '../../tables/table.js';
 import { WorkTable, valueColumns } from '../../tables/work-tables.js';
 import { type History, type Version, versionsMarked } from '../history.js';
 import { Corrections, type UndoMarks } from './corrections.js';
@@ -11,7 +11,7 @@ import { StampLog } from './stamp-log.js';
 export const touched = slotted('touched');
 
 /** What the steps of undoing one mark on one history share. */
-export class Undoing {
+export class UndoContext {
   readonly stamps: StampLog;
   readonly corrections: Corrections;
   /**
@@ -72,7 +72,7 @@ export class Undoing {
   }
 
   /** Whether the version under `alias` is the one with that key, start and revision. */
-  isVersion(alias: string, key: Side, from: Sql, revision: Sql): Sql {
+  isVersion(alias: string, key: ColumnRef, from: Sql, revision: Sql): Sql {
     const version = this.history.version(alias);
     const hasKey = sameKey(this.history.table, version.value, key);
     return sql`${hasKey} AND ${version.from} = ${from} AND ${version.revision} = ${revision}`;
@@ -80,7 +80,7 @@ export class Undoing {
 }
 
 /** A delete record for an unknown key leaves a row with nothing but that key. There is no row to bring back. */
-export function holdsOnlyKey({ key, data }: Table, row: Side): Sql {
+export function holdsOnlyKey({ key, data }: Table, row: ColumnRef): Sql {
   const others = data.slice(key.length);
   return others.length > 0 ? sql.and(others.map((column) => sql`${row(column)} IS NULL`)) : sql`false`;
 }
