@@ -117,7 +117,7 @@ export class StoredFingerprints {
     const key = slotted('decided');
     const versionXmin = versions
       ? sql`
-          CASE WHEN action IS DISTINCT FROM 'inserted' THEN (
+          CASE WHEN NOT ${versions.isOpenedBy('decided')} THEN (
             SELECT version.xmin FROM ${versions.ref} AS version
             WHERE ${sameKey(table, version, key)} AND ${versions.isLive('version')}) END`
       : sql`NULL::xid`;

@@ -17,6 +17,7 @@ export class HistorySideTable implements SideTable {
       orderedBy: history.entry.updatedAt,
       recordsDeletes: history.mode !== 'ignore',
       isLive: (alias) => history.version(alias).isLive,
+      isOpenedBy: (alias) => sql.raw(`(${alias}.opens AND ${alias}.action IS NOT NULL)`),
       position: (alias) => [history.version(alias).from, history.version(alias).revision],
       closeGaps: (keys) => closeGaps(history, keys),
     };

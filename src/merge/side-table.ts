@@ -53,6 +53,8 @@ export interface Versions {
   recordsDeletes: boolean;
   /** Whether the version under `alias` is its key's current one, and not a delete. */
   isLive(alias: string): Sql;
+  /** Whether the record under `alias` in a merge's plan, unless it is late or a delete, opens its key's live version. */
+  isOpenedBy(alias: string): Sql;
   /** The start and the revision of the version under `alias`, which order a key's versions. */
   position(alias: string): [from: Sql, revision: Sql];
   /** Statements that make the history whole again, after an erasure took only some versions of these keys. */
