@@ -17,7 +17,7 @@ export interface Run {
   loadTime: string;
   /** The database's clock, in milliseconds. */
   startedAt: number;
-  /** When its command started, by the same clock. A tap in a pipe may have read from then on. For `run` it is `startedAt`. */
+  /** When its command started, by the same clock. A tap in a pipe may have read from then on. */
   commandStartedAt: number;
 }
 

@@ -37,7 +37,8 @@ function hashOfKeyText({ key }: Pick<Table, 'key'>, side: ColumnRef): Sql {
 function followKey(db: Database, { found, evolution }: SchemaChange): Sql[] {
   const { table, created, keyWidenings, keyGained } = evolution;
   if (created) return found.entry ? [forgetWrites(db, table.id)] : [];
-  if (keyWidenings.some(({ from }) => !isInteger(from))) return [widenKeysWritten(db, table.id)];
+  const changesHashes = keyWidenings.some(({ column, from }) => !keyGained.includes(column) && !isInteger(from));
+  if (changesHashes) return [widenKeysWritten(db, table.id)];
   if (keyGained.length === 0) return [];
   const former = hashOfKeyText({ key: table.key.slice(0, -keyGained.length) }, stored);
   const hashes = sql`SELECT ${former} AS former, ${hashOfKeyText(table, stored)} AS current FROM ${table.ref} AS stored`;

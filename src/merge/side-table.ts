@@ -74,7 +74,7 @@ export interface SchemaChange {
   evolution: Evolution;
   /** False if the run already had the table open. */
   isFirst: boolean;
-  /** The table's lasting work tables, which already fit it. */
+  /** The table's lasting work tables, with the key's widened types but none of its new columns. */
   workTables: WorkTable[];
 }
 

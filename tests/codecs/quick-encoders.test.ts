@@ -9,7 +9,7 @@ import { SEED, integerText, numberText, stringText, timestampText, withTypo } fr
 const field = (out, end) => ({ end, field: out.bytes.toString('hex', 0, out.length) });
 
 /** With only the room that it is promised, and that not cleared. */
-function byShortcut(type, bytes) {
+function byQuickEncoder(type, bytes) {
   const limit = Math.min(bytes.indexOf('\n'), bytes.length - 4);
   const out = new CopyBuffer(Math.max(limit, 0) + SLACK_BYTES);
   out.bytes.fill(0xaa);
@@ -38,14 +38,14 @@ describe.each([
 ])('the quick encoder for %s', (type, value, usual) => {
   test.each(usual)('takes %s', (text) => {
     const bytes = Buffer.from(`${text},"b":1}\n`);
-    expect(byShortcut(type, bytes)).toStrictEqual(byCodec(type, bytes));
+    expect(byQuickEncoder(type, bytes)).toStrictEqual(byCodec(type, bytes));
   });
 
   test('writes what the codec does or nothing, up to the last byte of the input', () => {
     const rest = fc.constantFrom('\n', '}\n', '}}\n', ',"b":1}\n', '\n"1234567"\n');
     const property = fc.property(fc.oneof(value, withTypo(value)), rest, (text, after) => {
       const bytes = Buffer.from(text + after);
-      const written = byShortcut(type, bytes);
+      const written = byQuickEncoder(type, bytes);
       expect(written).toStrictEqual(written.end === 0 ? { end: 0, field: '' } : byCodec(type, bytes));
     });
     fc.assert(property, { seed: SEED, numRuns: 2000 });

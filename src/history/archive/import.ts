@@ -16,7 +16,7 @@ import { type OldVersions, versionTable } from './old-versions.js';
 import { TIMELINE_COLUMNS, importedTimelineQuery } from './timeline.js';
 
 interface ImportPlan {
-  /** The rows of `timelineQuery`. The caller drops it. */
+  /** The rows of `importedTimelineQuery`. The caller drops it. */
   work: WorkTable;
   match: ColumnMatch;
   counts: { versions_added: number; tombstones_added: number; versions_extended: number };

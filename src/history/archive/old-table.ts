@@ -121,7 +121,7 @@ export function instantIn(old: OldTable, column: CatalogColumn): Sql {
   );
 }
 
-/** The instant after a version's last, or NULL while it is open. An end after `latestPlausibleTime` only stands for "not yet". */
+/** The instant after a version's last, or NULL while it is open. An end after `horizon` only stands for "not yet". */
 export function endOf(old: OldTable, horizon: Sql): Sql {
   const end = instantIn(old, old.end);
   if (old.tool !== 'Fivetran') return sql`CASE WHEN ${end} <= ${horizon} THEN ${end} END`;

@@ -5,7 +5,7 @@ import { type Column, type ColumnRef, anyDiffers, nameList, named, sameKey, valu
 import { type History, instant } from '../history.js';
 import { inOldOrder } from './old-versions.js';
 
-/** What `timelineQuery` selects after the columns. */
+/** What `importedTimelineQuery` selects after the columns. */
 export const TIMELINE_COLUMNS = sql`
   _sdc_start timestamptz, _sdc_end timestamptz, _sdc_gone boolean, _sdc_revision integer, _sdc_joins_ours boolean`;
 
