@@ -18,6 +18,7 @@ import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { isOnCitus } from '../tables/distribution.js';
 import { type Column, type ColumnRef, type Table, named, sameKey, slotted } from '../tables/table.js';
+import { WorkTable, onCoordinator } from '../tables/work-tables.js';
 import type { SchemaChange, SideTable } from './side-table.js';
 import type { Staged } from './stage.js';
 
@@ -64,8 +65,16 @@ export function recentWrites(db: Database, table: Table, run: number): SideTable
 export function erasableWrites(db: Database, tableId: number, table: Table | undefined): SideTable {
   if (!table) return { afterErase: () => [forgetWrites(db, tableId)] };
   const hashesOf = (keys: Sql) => sql`SELECT ${hashOfKeyText(table, slotted('erased'))} FROM ${keys} AS erased`;
+  // Citus would send an UPDATE that reads a reference table to its workers, which have no notes.
+  const list = new WorkTable(db, onCoordinator(table), 'hashes');
+  const forget = (keys: Sql) => [
+    ...list.create([sql`hash bigint`]),
+    sql`INSERT INTO ${list.ref} ${hashesOf(keys)}`,
+    forgetKeysWritten(db, tableId, sql`TABLE ${list.ref}`),
+    list.drop(),
+  ];
   return {
-    afterErase: ({ keys, redacted }) => (keys && !redacted ? [forgetKeysWritten(db, tableId, hashesOf(keys))] : []),
+    afterErase: ({ keys, redacted }) => (keys && !redacted ? forget(keys) : []),
     countHashes: async ({ keys }) => (keys ? countKeysWritten(db, tableId, hashesOf(keys)) : 0),
   };
 }

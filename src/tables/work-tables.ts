@@ -21,6 +21,7 @@ const LIFETIMES = {
   parents: 'transaction',
   candidates: 'transaction',
   unmatched: 'transaction',
+  hashes: 'transaction',
   refused: 'transaction',
   imported: 'transaction',
   seen: 'run',

@@ -256,6 +256,7 @@ describe('a table that the user distributed', () => {
     await (await withHold(target)).printed(['finalize']);
     await target.load(users.records([user(3, 'b')]), { at: WEDNESDAY });
     await target.printed(['erase', 'users', '--key', 'id=2', '--yes']);
+    await target.printed(['erase', 'users', '--key', 'id=2', '--check']);
     expect(await stamped(target)).toEqual([1]);
     expect(await versionsOf(target, 1)).toEqual(DELETED_ON_TUESDAY);
     expect(await versionsOf(target, 2)).toEqual([]);

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { run } from '../../src/index.js';
 import { lockForSession } from '../../src/postgres/locks.js';
 import { hasServer, ownServerTest, serverTest, sharedConnection } from '../support/database.js';
+import { unlessCitus } from '../support/distribution.js';
 import { startPostgres } from '../support/postgres.js';
 import { date, dateTime, integer, number, span, state, stream, text, toText } from '../support/singer.js';
 import { freshTarget, tempFile } from '../support/target.js';
@@ -150,7 +151,8 @@ describe('what a sync wrote after a refresh started, and before it connected', (
     expect(await live(target)).toEqual(['1 open', '2 open']);
   });
 
-  test.each([
+  // Citus cannot widen a distribution column.
+  unlessCitus().each([
     ['a date', [date, dateTime], (id) => `"2025-01-0${id}"`, (id) => `"2025-01-0${id}T00:00:00Z"`],
     ['a number', [number, text], (id) => `${id}.50`, (id) => `"${id}.50"`],
     ['an integer', [integer, text], (id) => `${id}`, (id) => `"${id}"`],
