@@ -17,6 +17,7 @@ import { isInteger } from '../codecs/types.js';
 import type { Database } from '../postgres/database.js';
 import { type Sql, sql } from '../postgres/sql.js';
 import { isOnCitus } from '../tables/distribution.js';
+import type { Evolution } from '../tables/evolve.js';
 import { type Column, type ColumnRef, type Table, named, sameKey, slotted } from '../tables/table.js';
 import { WorkTable, onCoordinator } from '../tables/work-tables.js';
 import type { SchemaChange, SideTable } from './side-table.js';
@@ -104,9 +105,12 @@ export class NewerRows {
     return this.written.allRows ? sql`true` : this.#hasNote(table, row);
   }
 
-  /** The same for the row under `alias` of a table with no key. Undefined on Citus, where that cannot be told. */
-  includesKeyless(table: Table, alias: string): Sql | undefined {
-    return isOnCitus(table) ? undefined : isWrittenSince(this.db, table.id, this.run, alias);
+  /**
+   * The same for the row under `alias` of a table with no key. Undefined where a row's age does not tell: on Citus, and
+   * once a widening has rewritten every row.
+   */
+  includesKeyless({ table, widenings }: Evolution, alias: string): Sql | undefined {
+    return isOnCitus(table) || widenings.length > 0 ? undefined : isWrittenSince(this.db, table.id, this.run, alias);
   }
 
   /** Takes out of a stage the records of these rows, but for those that are greater in one of `orderedBy`. */

@@ -36,7 +36,6 @@ const DAY_MILLIS = 24 * 60 * 60 * 1000;
 /** A stream's table, ready for records of its latest SCHEMA. */
 export interface OpenTable extends RefreshedTable {
   entry: TableEntry;
-  evolution: Evolution;
   /** When the run got the table, unless `--effective-at` says otherwise. */
   loadTime: string;
   transforms: TransformStage;

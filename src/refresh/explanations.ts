@@ -41,7 +41,7 @@ const SKIPS: Record<SkipReason, [because: string, settledBy: string]> = {
   'never-closed': ['the tap did not finish: it never sent the ACTIVATE_VERSION that closes its records', RUN_AGAIN],
   'keys-lost': ['the record of the keys that it carried was lost, as when a server restarts', RUN_AGAIN],
   overlapped: [
-    'it has no key, and another job added rows after this one began, which on Citus cannot be told from missing ones',
+    'it has no key, and another job added rows after this one began, which cannot be told from missing ones on Citus or once a column has widened',
     'Refresh it while no other job loads it, or name a key in key_properties.',
   ],
   unmatched: [

@@ -11,7 +11,7 @@ import { type Sql, sql } from '../postgres/sql.js';
 import type { Batch } from '../rows/batch.js';
 import type { RowEncoder } from '../rows/row-encoder.js';
 import type { Declaration } from '../schema/declaration.js';
-import { isOnCitus } from '../tables/distribution.js';
+import type { Evolution } from '../tables/evolve.js';
 import type { Table } from '../tables/table.js';
 import { dropHold } from './holds.js';
 import { KeyMatching } from './keyed/key-matching.js';
@@ -27,6 +27,7 @@ import type { DeleteTarget, TableAtEnd, Matching, MissingRows, RecordCounts } fr
 /** The table as it is at the moment. A new SCHEMA can change it during a run. */
 export interface RefreshedTable extends DeleteTarget {
   declaration: Declaration;
+  evolution: Evolution;
   encoder: RowEncoder;
   start: RefreshStart;
   newer: NewerRows | undefined;
@@ -91,7 +92,7 @@ export class Refresh {
     this.extract = new Extract(watch, settings, declaration, start, key);
     this.byKey = new KeyMatching(db, this.extract, () => this.#hold);
     const hold = { get: () => this.#hold, forget: () => (this.#hold = undefined) };
-    const isNewer = open.newer?.includesKeyless(table, 'stored') ?? sql`false`;
+    const isNewer = open.newer ? open.newer.includesKeyless(open.evolution, 'stored') : sql`false`;
     this.byValue = new ValueMatching(db, this.extract, hold, isNewer);
   }
 
@@ -270,9 +271,6 @@ export class Refresh {
       return { outcome, hold: this.#hold, statements, readded };
     };
     if (verdict.kind === 'broken' || verdict.kind === 'partial') return skipped(verdict);
-    if (table.appended && judged.newer && !start.empty && isOnCitus(table)) {
-      return skipped({ kind: 'broken', why: 'overlapped' });
-    }
     const missing = start.empty ? NONE_MISSING : await this.#matching.findMissing(tx, judged, written);
     if (typeof missing === 'string') return skipped({ kind: 'broken', why: missing });
 

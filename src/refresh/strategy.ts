@@ -27,7 +27,7 @@ export interface TableAtEnd extends DeleteTarget {
 }
 
 /** The missing rows, or why they cannot be known. */
-export type MissingRowsOrWhyNot = MissingRows | 'keys-lost' | 'unmatched';
+export type MissingRowsOrWhyNot = MissingRows | 'keys-lost' | 'unmatched' | 'overlapped';
 
 /** Follows one extract's records, to say which rows they did not match. */
 export interface Matching {

@@ -130,6 +130,20 @@ describe('what a sync wrote after a refresh started, and before it connected', (
     expect(await live(target)).toEqual(['1 open', '1 open', '3 open', '4 open']);
   });
 
+  test('puts off the deletes of a refresh with no key that widens a column', async () => {
+    const wide = stream('orders', { id: number, status: text }, { key: [] });
+    const target = freshTarget();
+    await target.load(events.refresh(1, rowsOf(1, 2)));
+    const { streams } = await lateLoad(target, wide.refresh(2, rowsOf(1)), () =>
+      target.load(hourly(rowsOf(3), events)),
+    );
+    expect(streams).toMatchObject([{ refresh: 'broken', why: 'overlapped', inserted: 0, deleted: 0 }]);
+    expect(await live(target)).toEqual(['1 open', '2 open', '3 open']);
+
+    await target.load(wide.refresh(3, rowsOf(1, 3)));
+    expect(await live(target)).toEqual(['1 open', '3 open']);
+  });
+
   serverTest('is spared if it matched a row before that, and was added at the end of its stream', async () => {
     const target = freshTarget({ load_method: 'overwrite' });
     await target.load([...events.records(rowsOf(1, 2)), state({})]);

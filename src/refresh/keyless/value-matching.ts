@@ -20,12 +20,12 @@ export class ValueMatching implements Matching {
   /** Some records matched a row and were not added, and it is not yet known whether they must be. */
   hasUnsettledMatches = false;
 
-  /** `isNewer`: whether another run added the row `stored` after this one began. */
+  /** `isNewer`: whether another run added the row `stored` after this one began. Undefined if that cannot be told. */
   constructor(
     private readonly db: Database,
     private readonly extract: Extract,
     private readonly hold: { get(): Hold | undefined; forget(): void },
-    private readonly isNewer: Sql,
+    private readonly isNewer: Sql | undefined,
   ) {}
 
   /** Whether batches must go through `append`. */
@@ -46,7 +46,9 @@ export class ValueMatching implements Matching {
     const isOutdated = this.hold.get()?.terms.keyless?.sync !== undefined;
     const { refreshScope } = extract.settings;
     const tally = new Tally(this.db, table, refreshScope);
-    await this.db.transaction((tx) => tally.begin(tx, this.isNewer, isOutdated ? dropHold(tx, table) : []));
+    await this.db.transaction((tx) =>
+      tally.begin(tx, this.isNewer ?? sql`false`, isOutdated ? dropHold(tx, table) : []),
+    );
     if (isOutdated) this.hold.forget();
     this.#tally = tally;
   }
@@ -82,6 +84,7 @@ export class ValueMatching implements Matching {
 
   async findMissing(tx: Database, { table }: TableAtEnd): Promise<MissingRowsOrWhyNot> {
     const { settings, start } = this.extract;
+    if (!this.isNewer) return 'overlapped';
     if (this.#outlook === 'partial') return 'unmatched';
     // No row was written, so nothing has been counted yet.
     if (!this.#tally || !this.#outlook) {
