@@ -72,6 +72,8 @@ describe('what is kept for a table', () => {
 
   test('applied, unfinished and held refreshes, with a reject in each, stop adding to it', async () => {
     const target = freshTarget({ on_invalid_record: 'reject', max_delete_ratio: 1 });
+    // A hundred loads of a distributed table would take too long.
+    target.distributes = false;
     const scores = stream('scores', { id: integer, points: integer });
     const extract = (hour) => [{ id: 0, points: 'no number' }, ...span(hour, hour + 20).map((id) => ({ id }))];
     const hours = async (first, last) => {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from '../../src/postgres/sql.js';
 import { openSession, serverTest } from '../support/database.js';
+import { onCitus, unlessCitus } from '../support/distribution.js';
 import { loadInProgress } from '../support/load-in-progress.js';
 import { dateTime, integer, state, stream, text } from '../support/singer.js';
 import { MONDAY, THURSDAY, TUESDAY, WEDNESDAY, failure, freshTarget } from '../support/target.js';
@@ -220,7 +221,8 @@ describe('beside other jobs', () => {
     const target = await afterErasure();
     const load = await loadInProgress(target, newLine);
     await target.load(newOrder);
-    expect(await tablesWith(target, String(NEW_ID))).toStrictEqual(['lines', 'lines__history']);
+    const seenKeys = onCitus ? ['scd_seen_3'] : [];
+    expect(await tablesWith(target, String(NEW_ID))).toStrictEqual(['lines', 'lines__history', ...seenKeys]);
     await load.finish([lines.record({ ...line(NEW_ID, ERASED), line: 2 })]);
     expect(await tablesWith(target, `private|${NEW_ID}`)).toStrictEqual([]);
   });
@@ -232,8 +234,10 @@ describe('beside other jobs', () => {
     await load.printed('mark');
     load.child.kill('SIGKILL');
     await load.ended();
+    // On Citus the keys that a run has seen are in no temporary table, so they outlast it.
+    const notes = onCitus ? '3 bookkeeping notes' : '1 bookkeeping note';
     expect((await check(target, 'customers', THE_CUSTOMER)).problems).toStrictEqual(
-      ['1 row', '1 version', '1 bookkeeping note'].map((left) => ({
+      ['1 row', '1 version', notes].map((left) => ({
         table: `${target.schema}.lines`,
         problem: `it still has ${left}`,
       })),
@@ -245,6 +249,7 @@ describe('beside other jobs', () => {
   });
 });
 
+// Citus can neither widen nor replace the column that it distributes by.
 describe('under a stream map that was added after the erasure', () => {
   const hashed = 'str(md5(str(self)))';
   const stream_maps = {
@@ -254,7 +259,7 @@ describe('under a stream map that was added after the erasure', () => {
   };
   const everyone = customers.records([customer(ERASED), customer(OTHER)]);
 
-  test('hashed keys and links keep the person, their orders and new ones out', async () => {
+  unlessCitus()('hashed keys and links keep the person, their orders and new ones out', async () => {
     const target = await afterErasure();
     const messages = [
       ...everyone,
@@ -267,14 +272,14 @@ describe('under a stream map that was added after the erasure', () => {
     expect(await target.sql(`SELECT note FROM lines WHERE order_id = md5('2')`)).toStrictEqual([['public note']]);
   });
 
-  test('a redaction follows a hashed key', async () => {
+  unlessCitus()('a redaction follows a hashed key', async () => {
     const target = await shop({ streams: {} });
     await erase(target, 'customers', { ...THE_CUSTOMER, set: 'email=gone' });
     await target.load(everyone, { settings: { stream_maps } });
     expect(await column(target, `SELECT email FROM customers WHERE id = md5('${ERASED}')`)).toStrictEqual(['gone']);
   });
 
-  test('the block holds when a hash under another name replaces the key', async () => {
+  unlessCitus()('the block holds when a hash under another name replaces the key', async () => {
     const target = await shop({ streams: {} });
     await erase(target, 'customers', THE_CUSTOMER);
     await target.sql('DROP TABLE customers, customers__history');

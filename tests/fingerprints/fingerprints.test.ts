@@ -296,7 +296,7 @@ describe('a changed SCHEMA or setting', () => {
   test('skip_unchanged false writes every row, and leaves no fingerprint that is out of date', async () => {
     const { target, load, stored } = await loadedTable([ann]);
     expect(await load([ann])).toMatchObject({ skipped: true });
-    const writers = () => target.sql('SELECT DISTINCT xmin::text FROM users');
+    const writers = () => target.sql(`SELECT id || ' ' || xmin FROM users`);
     const before = await writers();
 
     const settings = { skip_unchanged: false };
