@@ -7,8 +7,8 @@ import type { OpenTable } from './open-table.js';
 
 /** What a row costs beside its bytes. */
 const ROW_OVERHEAD_BYTES = 200;
-/** Keys count for more than their size, so that Postgres gets them while we still read. */
-const KEY_WEIGHT = 6;
+/** Keys count for more than their size, so that Postgres gets them while we still read. More would cost round trips. */
+const KEY_WEIGHT = 3;
 
 const noKeys = (): SentKeys => ({ buffer: new CopyBuffer(0), count: 0 });
 
