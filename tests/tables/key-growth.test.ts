@@ -13,9 +13,10 @@ const grownUsers = stream('users', { id: integer, name: text }, { key: ['id', 'n
 describe('a link to the table', () => {
   const fields = { id: integer, customer_id: integer, address: text };
   const grownOrders = stream('orders', fields, { key: ['address', 'id'] });
+  const shopThatKeepsItsDistribution = async () => Object.assign(await shop(), { distributes: false });
 
   test("that names only the former key never takes someone else's rows", async () => {
-    const target = await shop();
+    const target = await shopThatKeepsItsDistribution();
     await erase(target, 'customers', THE_CUSTOMER);
     const error = await failure(target.load(grownOrders.records([order(2, ERASED)])));
     expect(error).toMatchObject(refusal('streams.lines.belongs_to gives (order_id)'));
@@ -24,7 +25,7 @@ describe('a link to the table', () => {
   });
 
   test("is refused in the SCHEMA's order, where that is not the table's", async () => {
-    const target = await shop();
+    const target = await shopThatKeepsItsDistribution();
     await target.load(grownOrders.records([]));
     const properties = { order_id: integer, line: integer, note: text, address: text };
     const linkedBy = (...columns) =>
