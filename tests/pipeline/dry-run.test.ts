@@ -105,6 +105,7 @@ test('what a load would refuse, it refuses under the name of the real table', as
   const target = freshTarget();
   await target.load(users.records(scored([1])));
   await target.sql('CREATE VIEW notes AS SELECT 1 AS note');
+  target.distributes = false;
 
   for (const messages of [[stream('users', { name: text }, { key: ['name'] }).schema], [notes.schema]]) {
     const { message } = await failure(target.load(messages, { dryRun: true }));
@@ -124,7 +125,8 @@ serverTest('while it has a table open and altered, others read that table and lo
   });
 
   expect((await target.load(users.records(scored([2])))).streams).toMatchObject([{ inserted: 1 }]);
-  expect(await target.sql(`SET lock_timeout = '1s'`, 'SELECT count(*) FROM users, users__history')).toEqual([['4']]);
+  const joined = 'SELECT count(*) FROM users JOIN users__history USING (id)';
+  expect(await target.sql(`SET lock_timeout = '1s'`, joined)).toEqual([['2']]);
   input.end();
   expect((await trying).streams).toMatchObject([{ updated: 1 }]);
 });
