@@ -3,12 +3,13 @@
 import fc from 'fast-check';
 import { SHORTCUT_NAMES } from '../../src/config/shortcuts.js';
 import { serverTest } from '../support/database.js';
+import { onCitus } from '../support/distribution.js';
 import { dateTime, integer, state, stream, text } from '../support/singer.js';
 import { failure, freshTarget } from '../support/target.js';
 
 const STORIES = Number(process.env.SHORTCUT_STORIES ?? 1);
 const SEED = Number(process.env.SHORTCUT_SEED ?? 1);
-const TIMEOUT = 60_000 * STORIES;
+const TIMEOUT = (onCitus ? 180_000 : 60_000) * STORIES;
 
 const MODES = {
   'upsert-soft-delete': {},
@@ -101,7 +102,9 @@ async function play({ batchSize, days }, mode, threshold) {
     const { streams, state: last } = await target.load(messages, { env, at: dayOf(day) });
     const stored = [];
     for (const table of tables) stored.push((await target.rows(table)).map((row) => JSON.stringify(row)).sort());
-    const rejects = await target.sql('SELECT stream, line_number, reason, times FROM rejects ORDER BY 1, 2, line');
+    // On Citus a reason names the shard, by a number.
+    const reason = `regexp_replace(reason, '_\\d{6,}"', '"', 'g')`;
+    const rejects = await target.sql(`SELECT stream, line_number, ${reason}, times FROM rejects ORDER BY 1, 2, line`);
     seen.push({ streams: streams.map((summary) => ({ ...summary, table: undefined })), last, stored, rejects });
   }
   return seen;
