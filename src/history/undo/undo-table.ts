@@ -60,8 +60,8 @@ async function checkReach(db: Database, history: History, { number, logged }: Un
   }
   if (logged?.predatesLog === false) return;
   // Format 1 did not record whether a history began from stored rows, all of which an undo would remove.
-  const earlier = sql`(SELECT 1 FROM ${history.ref} WHERE ${history.column.openedBy} < ${firstMark} LIMIT 1) AS earlier`;
-  if ((await countOf(db, earlier)) === 0) throw cannotUndo(number, `it began the history of ${table}`);
+  const earlier = sql`SELECT 1 FROM ${history.ref} WHERE ${history.column.openedBy} < ${firstMark} LIMIT 1`;
+  if ((await db.query(earlier)).count === 0) throw cannotUndo(number, `it began the history of ${table}`);
 }
 
 /** Where the log does not say which tables a run wrote, the tables themselves must. */
@@ -69,7 +69,7 @@ async function showsRun(db: Database, history: History, { marks, refreshTimes }:
   if (history.mode === 'ignore' && refreshTimes.length > 0) {
     if ((await countOf(db, new StampLog(db, history).rowsStampedAt(refreshTimes[0]!))) > 0) return true;
   }
-  return (await countOf(db, sql`(SELECT 1 FROM ${versionsMarked(history, marks)} AS marked LIMIT 1) AS found`)) > 0;
+  return (await db.query(sql`SELECT 1 FROM ${versionsMarked(history, marks)} AS marked LIMIT 1`)).count > 0;
 }
 
 /** Undefined if the run has left nothing to take back here. The caller holds the table's lock. */
