@@ -125,8 +125,8 @@ serverTest('while it has a table open and altered, others read that table and lo
   });
 
   expect((await target.load(users.records(scored([2])))).streams).toMatchObject([{ inserted: 1 }]);
-  const joined = 'SELECT count(*) FROM users JOIN users__history USING (id)';
-  expect(await target.sql(`SET lock_timeout = '1s'`, joined)).toEqual([['2']]);
+  const counts = 'SELECT (SELECT count(*) FROM users), (SELECT count(*) FROM users__history)';
+  expect(await target.sql(`SET lock_timeout = '1s'`, counts)).toEqual([['2', '2']]);
   input.end();
   expect((await trying).streams).toMatchObject([{ updated: 1 }]);
 });
